@@ -1,0 +1,47 @@
+"""Ambient Diffusion Policy for LeRobot. Importing this registers the policy, mixtures and environments."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lerobot.datasets import register_dataset_reader
+
+from . import tasks  # noqa: F401
+from .errors import AmbientError
+from .policy.configuration_ambient_diffusion import AmbientDiffusionConfig
+from .profile import STORAGE_FORMAT
+
+if TYPE_CHECKING:
+    from .api import mix
+    from .mixture.hub import push
+    from .mixture.recipe import Recipe, Source
+    from .mixture.stored import Mixture
+    from .policy.modeling_ambient_diffusion import AmbientDiffusionPolicy
+
+__all__ = [
+    "AmbientDiffusionConfig",
+    "AmbientDiffusionPolicy",
+    "AmbientError",
+    "Mixture",
+    "Recipe",
+    "Source",
+    "mix",
+    "push",
+]
+
+register_dataset_reader(STORAGE_FORMAT, f"{__name__}.mixture.reader")
+
+# Every LeRobot command imports the plugin, so the rest loads on first use.
+_LAZY = {
+    "AmbientDiffusionPolicy": ".policy.modeling_ambient_diffusion",
+    "Mixture": ".mixture.stored",
+    "Recipe": ".mixture.recipe",
+    "Source": ".mixture.recipe",
+    "mix": ".api",
+    "push": ".mixture.hub",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name], __name__), name)

@@ -1,0 +1,37 @@
+"""`lerobot-ambient`: one file for each command, which parses, calls and prints."""
+
+import sys
+from importlib import import_module
+
+from draccus.utils import DraccusException
+from huggingface_hub.errors import HfHubHTTPError
+
+from ..errors import AmbientError
+
+COMMANDS = {
+    "mix": "Mix target and suboptimal datasets into one that lerobot-train reads.",
+    "push": "Upload a mixture to the Hub.",
+    "demo": "Train and compare three policies in a maze, with no download and no GPU.",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    command, *args = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command not in COMMANDS:
+        asked = command in ("-h", "--help")
+        listing = "\n".join(f"  {name:<10}{text}" for name, text in COMMANDS.items())
+        print(
+            f"usage: lerobot-ambient <command> [--help]\n\n{listing}",
+            file=sys.stdout if asked else sys.stderr,
+        )
+        return 0 if asked else 2
+    try:
+        import_module(f".{command}", __name__).run(args)
+    except (AmbientError, DraccusException, HfHubHTTPError, OSError) as error:
+        # draccus wraps our own message in one of its own.
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, AmbientError):
+            cause = cause.__cause__
+        print(f"lerobot-ambient {command}: {cause or error}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,188 @@
+"""From a recipe to a draft: every source checked and aligned, with the coding that its sigmas refer to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from lerobot.utils.constants import ACTION, HF_LEROBOT_HOME, OBS_STATE
+
+from ..actions import ActionCoding, default_chunk_size
+from ..columns import joint_name
+from ..errors import AmbientError, refuse
+from ..profile import Columns, Profile, measure_coding
+from .catalogue import Catalogue
+from .checks import stillness
+from .folder import check_destination
+from .ingest import Ingest, Part, Standard
+from .matching import Features, mixture_features, names_of
+from .numbering import Bindings, brief
+from .origin import Origin
+from .recipe import MAX_EPISODES, Recipe, Source
+
+
+@dataclass
+class Draft:
+    """A mixture before it is weighted and written. `parts` follow the recipe: targets first."""
+
+    recipe: Recipe
+    root: Path
+    features: Features
+    fps: int
+    robot_type: str | None
+    coding: ActionCoding
+    parts: list[Part]
+    bindings: Bindings
+
+    @property
+    def targets(self) -> list[Part]:
+        return self.parts[: len(self.recipe.target)]
+
+    @property
+    def suboptimal(self) -> list[Part]:
+        return self.parts[len(self.recipe.target) :]
+
+
+def locate(repo_id: str, root: str | Path | None) -> Path:
+    """Where LeRobot looks for a dataset."""
+    return Path(root).expanduser() if root else HF_LEROBOT_HOME / repo_id
+
+
+def joined(tables: list[Columns]) -> Columns:
+    """Several sources' features, end to end."""
+    return {key: np.concatenate([table[key] for table in tables]) for key in tables[0] if key != "task_index"}
+
+
+def make_draft(recipe: Recipe, parent: Profile | None = None) -> Draft:
+    """Read, check and align the sources, and report every source's problems in one error.
+
+    Args:
+        parent: The profile of the checkpoint that `recipe.policy_path` names.
+    """
+    recipe.validate()
+    root = locate(recipe.repo_id, recipe.root)
+    check_destination(root)
+    problems: list[str] = []
+
+    @contextmanager
+    def collecting(source: Source) -> Iterator[None]:
+        try:
+            yield
+        except AmbientError as error:
+            problems.append(f"{source.repo_id or source.root}: {error}")
+
+    sources, targets = [*recipe.target, *recipe.suboptimal], len(recipe.target)
+    catalogues: dict[int, Catalogue] = {}
+    for place, source in enumerate(sources):
+        with collecting(source):
+            origin = Origin.of(source)
+            if root.resolve().is_relative_to(origin.folder):
+                raise AmbientError(f"the mixture would be written inside it, in {root}. Choose another root.")
+            catalogues[place] = Catalogue(origin)
+    standard = None
+    if 0 in catalogues:
+        with collecting(sources[0]):
+            standard = _standard(recipe, catalogues, parent)
+    if standard is None:
+        refuse(problems)
+        raise AssertionError
+
+    bindings, ingests = Bindings(root), {}
+    for place, catalogue in catalogues.items():
+        with collecting(sources[place]):
+            ingests[place] = Ingest(sources[place], place < targets, catalogue, standard, bindings)
+    problems += _overlaps(list(ingests.values()))
+    if (count := sum(len(ingest.episodes) for ingest in ingests.values())) > MAX_EPISODES:
+        refuse([*problems, f"A mixture takes at most {MAX_EPISODES:,} episodes; got {count:,}."])
+
+    # Targets are loaded together, since together they say what counts as motion; the rest one at a time.
+    loaded = []
+    for ingest in (ingest for ingest in ingests.values() if ingest.is_target):
+        with collecting(ingest.source):
+            ingest.load()
+            loaded.append(ingest)
+    if loaded:
+        standard.still = stillness(joined([ingest.columns for ingest in loaded]), standard.features)
+    parts = []
+    for ingest in (*loaded, *(ingest for ingest in ingests.values() if not ingest.is_target)):
+        with collecting(ingest.source):
+            if not ingest.is_target:
+                ingest.load()
+            if loaded:
+                parts.append(ingest.finish())
+    refuse(problems)
+
+    if parent:
+        coding = parent.coding
+    else:
+        columns = joined([part.table.columns for part in parts[:targets]])
+        lengths = np.concatenate([part.lengths for part in parts[:targets]])
+        coding = measure_coding(
+            columns, lengths, standard.features, recipe.chunk_size or default_chunk_size(standard.fps)
+        )
+    robot_type = catalogues[0].info.get("robot_type")
+    draft = Draft(recipe, root, standard.features, standard.fps, robot_type, coding, parts, bindings)
+    _compare_parts(draft)
+    return draft
+
+
+def _standard(recipe: Recipe, catalogues: dict[int, Catalogue], parent: Profile | None) -> Standard:
+    first = recipe.target[0]
+    features = mixture_features(first, catalogues[0])
+    if any(None in mapping.values() for mapping in first.dimensions.values()):
+        raise AmbientError("the first target sets the mixture's dimensions, so it cannot lack one.")
+    fps = recipe.fps or round(parent.fps if parent else catalogues[0].fps)
+    names = [joint_name(name) for name in names_of(features[ACTION])]
+    if parent:
+        ours = (fps, recipe.chunk_size or parent.coding.chunk_size, len(names))
+        theirs = (round(parent.fps), parent.coding.chunk_size, len(parent.coding.scale))
+        if ours != theirs:
+            raise AmbientError(
+                f"its (fps, chunk_size, action size) would be {ours}; the checkpoint's are {theirs}."
+            )
+
+    deltas: list[int] | None = None
+    if recipe.deltas is not None:
+        if unknown := [name for name in recipe.deltas if joint_name(name) not in names]:
+            raise AmbientError(f"deltas names {', '.join(unknown)}; its action has {', '.join(names)}.")
+        deltas = [names.index(joint_name(name)) for name in recipe.deltas]
+    elif all(catalogue.fps == fps for catalogue in catalogues.values()):
+        deltas = []  # nothing is resampled, so it does not matter
+    return Standard(first, features, fps, deltas)
+
+
+def _overlaps(ingests: list[Ingest]) -> list[str]:
+    problems = []
+    for one, other in combinations(ingests, 2):
+        a, b = one.catalogue.origin, other.catalogue.origin
+        same = a.folder == b.folder or (a.repo_id == b.repo_id and (a.commit or b.commit))
+        if same and len(shared := one.selected.intersection(other.selected)):
+            roles = "both target and suboptimal" if one.is_target != other.is_target else "listed twice"
+            problems.append(
+                f"{a.repo_id}: {brief(sorted(shared))} would be {roles}. Give each entry its own `episodes`."
+            )
+    return problems
+
+
+def _compare_parts(draft: Draft) -> None:
+    """What shows only with the coding, or with the sources side by side."""
+    problems = []
+    names = names_of(draft.features[ACTION])
+    target_motions = {motion for part in draft.targets for motion in part.episodes["motion"]}
+    for part in draft.parts:
+        columns = part.record.alignment.columns
+        for name, own, anchor in zip(names, columns[ACTION].index, draft.coding.anchor, strict=True):
+            if own >= 0 and anchor >= 0 and columns[OBS_STATE].index[anchor] < 0:
+                problems.append(
+                    f"{part.record.repo_id}: the action {name} is relative to its state, which this source lacks. "
+                    "Map both, or neither."
+                )
+    for part in draft.suboptimal:
+        copied = [motion in target_motions for motion in part.episodes["motion"]]
+        if copies := part.episodes["source_episode"][copied].tolist():
+            part.record.notes.append(
+                f"{brief(copies)}: the same actions as target episodes, so a held-out split may leak."
+            )
+    refuse(problems)

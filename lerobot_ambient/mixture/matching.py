@@ -1,0 +1,193 @@
+"""Pairing a source's keys, dimensions and cameras with the mixture's, from metadata alone."""
+
+from typing import Any
+
+import numpy as np
+from lerobot.utils.constants import ACTION, OBS_IMAGE, OBS_IMAGES, OBS_PREFIX, OBS_STATE
+from lerobot.utils.feature_utils import dataset_to_policy_features
+
+from ..columns import dimension_names, joint_name
+from ..errors import AmbientError, refuse
+from .alignment import Alignment, ColumnMap
+from .catalogue import Catalogue
+from .recipe import Source
+
+Features = dict[str, dict[str, Any]]
+_BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+
+
+def names_of(feature: dict[str, Any]) -> list[str]:
+    """A numeric feature's dimension names; their indices, where it has none."""
+    return dimension_names(feature) or [str(index) for index in range(np.prod(feature["shape"]))]
+
+
+def numeric(features: Features) -> Features:
+    kinds = ("float", "int", "uint", "bool")
+    return {k: f for k, f in features.items() if f["dtype"].startswith(kinds) and k not in _BOOKKEEPING}
+
+
+def cameras(features: Features) -> dict[str, tuple[int, int]]:
+    """Each RGB camera's (height, width). Datasets state shapes channel-first or channel-last."""
+    shapes = {key: tuple(f["shape"]) for key, f in features.items() if f["dtype"] in ("video", "image")}
+    return {
+        key: (shape[0], shape[1]) if shape[2] == 3 else (shape[1], shape[2])
+        for key, shape in shapes.items()
+        if len(shape) == 3 and 3 in (shape[0], shape[2]) and shape[2] != 1
+    }
+
+
+def short(camera: str) -> str:
+    return camera.removeprefix(f"{OBS_IMAGES}.").removeprefix(OBS_PREFIX)
+
+
+def _camera_key(name: str, known: dict[str, Any]) -> str | None:
+    return next((key for key in known if name in (key, short(key))), None)
+
+
+def mixture_features(source: Source, catalogue: Catalogue) -> Features:
+    """The mixture's features, which the first target sets."""
+    offered = numeric(catalogue.features)
+    taken = {key: key for key in offered if key == ACTION or key.startswith(OBS_PREFIX)}
+    taken = {key: own for key, own in taken.items() if own not in source.keys.values()} | source.keys
+    features: Features = {}
+    for key, own in taken.items():
+        if key != ACTION and not key.startswith(OBS_PREFIX):
+            raise AmbientError(
+                f"keys maps to {key!r}; the mixture's features are 'action' and 'observation.*'."
+            )
+        if own is not None:
+            if own not in offered:
+                raise AmbientError(f"keys names {own!r}, which it lacks. It has {', '.join(offered)}.")
+            names = dimension_names(offered[own])
+            features[key] = {"dtype": "float32", "shape": (len(names_of(offered[own])),), "names": names}
+
+    sizes = cameras(catalogue.features)
+    for own, (height, width) in sizes.items():
+        renamed = [name for name, given in source.cameras.items() if given in (own, short(own))]
+        if not renamed and any(name in (own, short(own)) for name in source.cameras):
+            continue
+        for name in renamed or [own]:
+            key = name if name.startswith(OBS_IMAGE) else f"{OBS_IMAGES}.{short(name)}"
+            features[key] = {
+                "dtype": "video",
+                "shape": (height, width, 3),
+                "names": ["height", "width", "channels"],
+            }
+
+    unmapped = [key for key in (ACTION, OBS_STATE) if key not in taken and _guess(key, offered)]
+    if unmapped or ACTION not in features:
+        raise AmbientError(_ask_for_keys(unmapped or [ACTION], offered))
+    if len(dataset_to_policy_features(features)) < 2:
+        raise AmbientError("it has no observation to act on: no 'observation.*' feature and no camera.")
+    return features
+
+
+def _guess(key: str, offered: Features) -> str | None:
+    word = key.split(".")[-1]
+    return next((own for own in offered if own.lower().split(".")[-1] in (word, f"{word}s")), None)
+
+
+def _ask_for_keys(keys: list[str], offered: Features) -> str:
+    mapping = ", ".join(f"{key}: {_guess(key, offered) or 'null'}" for key in keys)
+    return (
+        f"it has no {' or '.join(map(repr, keys))}, only {', '.join(offered)}. "
+        f"Say which is which (null: it has none), by adding\n    keys: {{{mapping}}}"
+    )
+
+
+def match(source: Source, catalogue: Catalogue, features: Features, fps: int, notes: list[str]) -> Alignment:
+    """The source's alignment, before any conversion of units."""
+    problems: list[str] = []
+    offered, wanted = numeric(catalogue.features), numeric(features)
+    owns = {key: source.keys.get(key, key) for key in wanted}
+    if lacking := [key for key, own in owns.items() if own not in offered and (own or key == ACTION)]:
+        problems.append(_ask_for_keys(lacking, offered))
+    for key in [*(key for key, own in source.keys.items() if own), *source.dimensions]:
+        if key not in wanted:
+            problems.append(f"the mixture has no feature {key!r}, only {', '.join(wanted)}.")
+
+    columns = {}
+    for key, own in owns.items():
+        size = wanted[key]["shape"][0]
+        index = [-1] * size
+        if own in offered:
+            index = _match_dimensions(
+                key, wanted[key], offered[own], source.dimensions.get(key, {}), problems
+            )
+        columns[key] = ColumnMap(own, index, [1.0] * size, [0.0] * size)
+    paired = _match_cameras(source, cameras(catalogue.features), cameras(features), problems, notes)
+    refuse(problems)
+    if max(columns[ACTION].index) < 0:
+        raise AmbientError("none of its action's dimensions is used. Map at least one.")
+    return Alignment(columns, paired, stride=catalogue.fps / fps)
+
+
+def _match_dimensions(
+    key: str,
+    wanted: dict[str, Any],
+    offered: dict[str, Any],
+    given: dict[str, str | None],
+    problems: list[str],
+) -> list[int]:
+    names, own = names_of(wanted), names_of(offered)
+    places = {str(place): place for place in range(len(own))}
+    if len(names) == len(own) and not (dimension_names(wanted) and dimension_names(offered)):
+        index: dict[str, int | None] = {name: place for place, name in enumerate(names)}
+    else:
+        lookup = {joint_name(name): place for place, name in enumerate(dimension_names(offered) or [])}
+        index = {name: lookup.get(joint_name(name)) for name in names}
+
+    for name, value in given.items():
+        ours = next((known for known in names if joint_name(known) == joint_name(name)), None)
+        lookup = places | {joint_name(known): place for place, known in enumerate(own)}
+        if ours is None:
+            problems.append(f"the mixture's '{key}' has no dimension {name!r}, only {', '.join(names)}.")
+        elif value is not None and joint_name(str(value)) not in lookup:
+            problems.append(f"its '{key}' has no dimension {value!r}, only {', '.join(own)}.")
+            index[ours] = -1
+        else:
+            index[ours] = -1 if value is None else lookup[joint_name(str(value))]
+
+    if unmatched := [name for name, place in index.items() if place is None]:
+        spare = iter(name for place, name in enumerate(own) if place not in index.values())
+        mapping = ", ".join(f"{name}: {next(spare, 'null')}" for name in unmatched)
+        problems.append(
+            f"its '{key}' has {', '.join(own)}; the target's has {', '.join(names)}. Check this pairing "
+            f"(null: it has none), and add it\n    dimensions: {{{key}: {{{mapping}}}}}"
+        )
+    return [-1 if place is None else place for place in index.values()]
+
+
+def _match_cameras(
+    source: Source, offered: dict[str, Any], wanted: dict[str, Any], problems: list[str], notes: list[str]
+) -> dict[str, str]:
+    given: dict[str, str | None] = {}
+    for name, own in source.cameras.items():
+        key, own_key = _camera_key(name, wanted), own and _camera_key(own, offered)
+        if own is not None and own_key is None:
+            problems.append(f"it has no camera {own!r}, only {', '.join(map(short, offered)) or 'none'}.")
+        if key is not None:
+            given[key] = own_key
+        elif own is not None or not _camera_key(name, offered):
+            problems.append(
+                f"the mixture has no camera {name!r}, only {', '.join(map(short, wanted)) or 'none'}."
+            )
+
+    free = {own: None for own in offered if own not in given.values()}
+    pairs = {key: given[key] if key in given else _camera_key(short(key), free) for key in wanted}
+    paired = {key: own for key, own in pairs.items() if own}
+    lacking = [short(key) for key in wanted if key not in paired and key not in given]
+    spare = [short(own) for own in offered if own not in paired.values()]
+    if lacking and spare and not paired:
+        mapping = ", ".join(
+            f"{name}: {own}" for name, own in zip(lacking, spare + ["null"] * len(lacking), strict=False)
+        )
+        problems.append(
+            f"its cameras are {', '.join(spare)}; the target's are {', '.join(lacking)}. Check this pairing "
+            f"(null: no such view), and add it\n    cameras: {{{mapping}}}"
+        )
+    if lacking:
+        notes.append(f"has no camera {', '.join(lacking)}: masked.")
+    if spare:
+        notes.append(f"camera {', '.join(spare)} is not used.")
+    return paired

@@ -1,0 +1,82 @@
+"""A mixture on disk, as seen from Python."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ..profile import Profile
+from .draft import locate
+from .manifest import SourceRecord, read_manifest
+from .numbering import brief
+
+
+@dataclass
+class Mixture:
+    """`print` gives what was built. Train on it with `lerobot-train`, or read it with `LeRobotDataset`."""
+
+    repo_id: str
+    root: Path
+    sources: list[SourceRecord]
+    episodes: pd.DataFrame
+    profile: Profile
+
+    @classmethod
+    def open(cls, repo_id: str, root: str | Path | None = None) -> "Mixture":
+        folder = locate(repo_id, root)
+        return cls(
+            repo_id,
+            folder,
+            read_manifest(folder),
+            pd.read_parquet(folder / "meta/episodes"),
+            Profile.load(folder),
+        )
+
+    def summary(self) -> pd.DataFrame:
+        """For each source: its kind, episodes, frames that are sampled, share of the items, and window."""
+        rows = []
+        for source, (_, episodes) in zip(self.sources, self.episodes.groupby("source"), strict=True):
+            rows.append(
+                {
+                    "source": source.repo_id,
+                    "kind": source.kind,
+                    "episodes": len(episodes),
+                    "frames": int((episodes["frames"] - episodes["idle"]).sum()),
+                    "share": episodes["length"].sum() / self.episodes["length"].sum(),
+                    "window": _window(episodes["sigma_min"], episodes["sigma_max"]),
+                }
+            )
+        return pd.DataFrame(rows)
+
+    def remarks(self, place: int) -> list[str]:
+        """Everything left out of a source, with the reason, and its notes."""
+        source, idle = self.sources[place], self.episodes["idle"][self.episodes["source"] == place].sum()
+        left_out = [
+            f"left out {brief(sorted(episodes))}: {reason}." for reason, episodes in source.left_out.items()
+        ]
+        return left_out + [f"{idle:,} leading idle frames are not sampled."] * bool(idle) + source.notes
+
+    def __str__(self) -> str:
+        table = self.summary().to_string(
+            index=False, formatters={"share": "{:.1%}".format, "frames": "{:,}".format}
+        )
+        remarks = [
+            f"{source.repo_id}: {text}"
+            for place, source in enumerate(self.sources)
+            for text in self.remarks(place)
+        ]
+        head = f"{self.repo_id} in {self.root}: {self.profile.fps:g} fps, chunks of {self.profile.coding.chunk_size} actions"
+        return "\n\n".join([head, table, "\n".join(remarks)]).strip()
+
+
+def _window(low: pd.Series, high: pd.Series) -> str:
+    def span(values: pd.Series) -> str:
+        least, most = values.min(), values.max()
+        return f"{least:.3g}" if least == most else f"{values.median():.2g} ({least:.2g} to {most:.2g})"
+
+    if (low <= high).all():
+        return "all levels"
+    sides = [f"sigma > {span(low)}"] * bool((low < 1).any()) + [f"sigma < {span(high)}"] * bool(
+        (high > 0).any()
+    )
+    return " or ".join(sides)

@@ -1,0 +1,105 @@
+"""From a draft whose windows are all known to the mixture on disk."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns import spread_rows
+from ..errors import refuse
+from ..limits import CommandLimits
+from ..profile import STORAGE_FORMAT, Profile, measure_extremes, measure_moments
+from .draft import Draft, joined
+from .folder import replacing
+from .ingest import Part
+from .layout import lay_out
+from .manifest import write_manifest
+from .metadata import column_stats, write_metadata
+from .numbering import brief
+from .recipe import RECIPE_PATH, Source
+from .sheet import SIGMAS
+from .table import prune_cache
+from .whereabouts import LOCAL_PATH, describe
+
+
+def write_mixture(draft: Draft) -> None:
+    refuse(
+        [
+            f"{part.record.repo_id}: no {name} for {brief(missing)}. Set `{name}` on the source, or in its "
+            "`annotations` sheet. A sigma_min of 0 trains it at every level, faults included."
+            for part in draft.parts
+            for name in SIGMAS
+            if (missing := part.episodes["source_episode"][part.episodes[name].isna()].tolist())
+        ]
+    )
+    episodes = lay_out(draft.parts, draft.recipe.target_share)
+    records = [part.record for part in draft.parts]
+    tasks = list(dict.fromkeys(text for record in records for text in record.tasks.values()))
+    profile, stats = _measure(draft)
+    with replacing(draft.root) as scratch:
+        info = {"fps": draft.fps, "robot_type": draft.robot_type, "storage_format": STORAGE_FORMAT}
+        write_metadata(scratch, draft.features, episodes, tasks, stats, **info)
+        write_manifest(scratch, records)
+        profile.save(scratch)
+        draft.bindings.save(scratch)
+        _write_recipe(draft, scratch)
+        (scratch / LOCAL_PATH).write_text(
+            json.dumps([describe(draft.root, p.origin, p.record) for p in draft.parts])
+        )
+    prune_cache()
+
+
+def _measure(draft: Draft) -> tuple[Profile, dict[str, Any]]:
+    """Scales come from the target, so that no suboptimal episode can shift them."""
+
+    def extremes(parts: list[Part]) -> np.ndarray:
+        return np.concatenate(
+            [measure_extremes(part.table.columns, part.lengths, draft.coding) for part in parts]
+        )
+
+    target = joined([part.table.columns for part in draft.targets])
+    stats, (mean, std) = column_stats(target), measure_moments(target)
+    if draft.suboptimal:
+        # Where the target never varies, other policies would divide the other sources' values by 1e-8.
+        tables = [part.table.columns for part in draft.parts]
+        sample = joined(
+            [{key: v[spread_rows(len(v), 10_000)] for key, v in table.items()} for table in tables]
+        )
+        for key, pooled in column_stats(sample).items():
+            flat = stats[key]["min"] == stats[key]["max"]
+            stats[key] |= {
+                name: np.where(flat, pooled[name], stats[key][name]) for name in pooled if name != "count"
+            }
+    limits = CommandLimits.fit(
+        extremes(draft.targets), extremes(draft.suboptimal) if draft.suboptimal else None
+    )
+    return Profile(draft.fps, draft.coding, limits, mean, std), stats
+
+
+def _write_recipe(draft: Draft, scratch: Path) -> None:
+    """A recipe that makes this mixture again: commits pinned, today's episode numbers, sheets beside it."""
+    meta = draft.root.resolve() / "meta"
+
+    def stored(place: int, part: Part) -> Source:
+        sheet = f"sheet-{place}.csv" if part.sheet else None
+        if sheet:
+            table = pd.DataFrame(list(part.sheet.values()), list(part.sheet), SIGMAS)
+            table.sort_index().to_csv(scratch / "meta" / sheet, index_label="episode_index")
+        origin = part.origin
+        root = None if origin.commit else os.path.relpath(origin.folder, meta)
+        return replace(
+            part.source, repo_id=origin.repo_id, root=root, revision=origin.commit, annotations=sheet
+        )
+
+    sources, targets = [stored(*entry) for entry in enumerate(draft.parts)], len(draft.targets)
+    parent = draft.recipe.policy_path
+    if parent and Path(parent).exists():
+        parent = os.path.relpath(parent, meta)
+    recipe = replace(
+        draft.recipe, root=None, target=sources[:targets], suboptimal=sources[targets:], policy_path=parent
+    )
+    recipe.save(scratch / RECIPE_PATH)

@@ -1,0 +1,121 @@
+"""The flags of `--policy.type=ambient_diffusion`."""
+
+from dataclasses import dataclass, field
+
+from lerobot.configs import NormalizationMode, PreTrainedConfig
+from lerobot.optim import AdamWConfig
+from lerobot.optim.schedulers import CosineAnnealingWithWarmupSchedulerConfig
+
+from ..actions import MAX_DEFAULT_CHUNK
+from ..errors import AmbientError, refuse
+from ..profile import Profile
+from .denoisers import DenoiserConfig, MlpConfig
+from .encoders import EncoderConfig, RgbConfig
+
+CHECKPOINT_VERSION = 1
+
+
+@PreTrainedConfig.register_subclass("ambient_diffusion")
+@dataclass
+class AmbientDiffusionConfig(PreTrainedConfig):
+    """Ambient Diffusion Policy. On a plain dataset it is an ordinary diffusion policy.
+
+    Attributes:
+        chunk_size: Actions predicted at once. By default the mixture's, or about 1.6 seconds.
+        n_action_steps: Actions executed before the next prediction. By default a quarter of a chunk.
+        n_overlap_steps: Unexecuted actions of one chunk from which the next starts. By default an eighth
+            of a chunk; 0 makes chunks independent.
+        num_inference_steps: Solver steps. One is added for each of `closed_bands` that they miss.
+        condition_dim: Size of the encoded observation.
+        levels_per_item: Noise levels drawn in a step, for each item of the batch.
+        min_levels: The fewest levels drawn in a step, which steadies small batches.
+        loss: `denoising`, or `ambient` for the paper's loss on suboptimal data above its `sigma_min`.
+        ambient_buffer: With the ambient loss, a chunk trains only where the root of its weight is below this.
+        profile: The action coding, command limits and observation scale. Taken from the training data.
+        closed_bands: Bands of sigma that the solver must visit. Taken from the training data.
+        format_version: Of the checkpoint.
+    """
+
+    chunk_size: int | None = None
+    n_action_steps: int | None = None
+    n_overlap_steps: int | None = None
+    num_inference_steps: int = 4
+
+    encoder: EncoderConfig = field(default_factory=RgbConfig)
+    denoiser: DenoiserConfig = field(default_factory=MlpConfig)
+    condition_dim: int = 256
+
+    levels_per_item: int = 2
+    min_levels: int = 128
+    loss: str = "denoising"
+    ambient_buffer: float = 4.0
+
+    optimizer_lr: float = 2e-3
+    optimizer_lr_backbone: float = 1e-4
+    optimizer_weight_decay: float = 1e-2
+    scheduler_warmup_steps: int = 100
+
+    # The policy scales for itself, by `profile`: relative actions need the raw state, and LeRobot's
+    # normaliser would take a new dataset's statistics on fine-tuning.
+    normalization_mapping: dict[str, NormalizationMode] = field(default_factory=dict)
+    action_feature_names: list[str] | None = None
+    profile: Profile | None = None
+    closed_bands: list[list[float]] = field(default_factory=list)
+    format_version: int = CHECKPOINT_VERSION
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        least = {"n_overlap_steps": 0, "min_levels": 0} | dict.fromkeys(
+            ("chunk_size", "n_action_steps", "num_inference_steps", "condition_dim", "levels_per_item"), 1
+        )
+        problems = [
+            f"{name} must be at least {bound}; got {value}."
+            for name, bound in least.items()
+            if (value := getattr(self, name)) is not None and value < bound
+        ]
+        if self.format_version > CHECKPOINT_VERSION:
+            problems.append(f"This checkpoint has format {self.format_version}. Upgrade lerobot-ambient.")
+        if self.n_obs_steps != 1:
+            problems.append(
+                f"The policy sees one observation: n_obs_steps must be 1; got {self.n_obs_steps}."
+            )
+        if self.loss not in ("denoising", "ambient"):
+            problems.append(f"loss must be 'denoising' or 'ambient'; got {self.loss!r}.")
+        if not self.ambient_buffer > 1:
+            problems.append(f"ambient_buffer must be above 1; got {self.ambient_buffer}.")
+        if any(mode != NormalizationMode.IDENTITY for mode in self.normalization_mapping.values()):
+            problems.append("The policy scales its own inputs: leave normalization_mapping empty.")
+        refuse(problems)
+
+    def validate_features(self) -> None:
+        if self.action_feature is None:
+            raise AmbientError(
+                "The dataset has no feature named 'action'. Map its keys with `lerobot-ambient mix`."
+            )
+        if not self.input_features:
+            raise AmbientError("The dataset has no state, environment state or RGB camera to act on.")
+
+    def get_optimizer_preset(self) -> AdamWConfig:
+        return AdamWConfig(
+            lr=self.optimizer_lr,
+            betas=(0.9, 0.99),
+            weight_decay=self.optimizer_weight_decay,
+            grad_clip_norm=1.0,
+            fused=True,
+        )
+
+    def get_scheduler_preset(self) -> CosineAnnealingWithWarmupSchedulerConfig:
+        return CosineAnnealingWithWarmupSchedulerConfig(num_warmup_steps=self.scheduler_warmup_steps)
+
+    @property
+    def observation_delta_indices(self) -> None:
+        return None
+
+    @property
+    def action_delta_indices(self) -> list[int]:
+        # LeRobot asks before the policy has seen the data, and so before it has adopted a chunk size.
+        return list(range(self.chunk_size or MAX_DEFAULT_CHUNK))
+
+    @property
+    def reward_delta_indices(self) -> None:
+        return None
