@@ -6,10 +6,17 @@ from collections.abc import Sequence
 class AmbientError(ValueError):
     """Something that the user can put right. The message names the cause and the way out."""
 
+    def __init__(self, *problems: str) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        if len(self.problems) == 1:
+            return self.problems[0]
+        return f"{len(self.problems)} problems:" + "".join(f"\n- {text}" for text in self.problems)
+
 
 def refuse(problems: Sequence[str]) -> None:
     """Raise one error that lists all of `problems`, if there are any."""
-    if len(problems) == 1:
-        raise AmbientError(problems[0])
     if problems:
-        raise AmbientError(f"{len(problems)} problems:\n" + "\n".join(f"- {text}" for text in problems))
+        raise AmbientError(*problems)

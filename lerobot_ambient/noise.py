@@ -7,6 +7,7 @@ Networks work in the equivalent *angle*, in [0, pi/2], on chunks of unit varianc
 `noisy = cos(angle) * clean / CHUNK_STD + sin(angle) * noise`.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -42,3 +43,26 @@ def buffered(window: Tensor, buffer: float) -> Tensor:
     """
     low, high = window.unbind(-1)
     return torch.stack([low * (buffer / (buffer - 1 + low**2)).sqrt(), high], -1)
+
+
+def closed_bands(windows: np.ndarray) -> list[list[float]]:
+    """The fewest bands [low, high] of sigma such that every window (N, 2) is shut throughout one of them.
+
+    A source's faults are removed only at levels where it did not train, so the solver visits each band.
+    """
+    bands: list[list[float]] = []
+    for high, low in np.unique(windows[windows[:, 0] > windows[:, 1]], axis=0).tolist():
+        if bands and low < bands[-1][1]:
+            bands[-1][0] = max(bands[-1][0], low)
+        else:
+            bands.append([low, high])
+    return bands
+
+
+def scarcest_share(windows: np.ndarray, weights: np.ndarray) -> float:
+    """The least share of items that any level is open to, for windows (N, 2) with shares (N,)."""
+    shut = windows[:, 0] > windows[:, 1]
+    # Sweep upwards: a window is shut out from its sigma_max, and comes back at its sigma_min.
+    edges = np.r_[windows[shut, 0], windows[shut, 1]]
+    changes = np.r_[weights[shut], -weights[shut]]
+    return 1 + float(changes[np.argsort(edges, kind="stable")].cumsum().min(initial=0))

@@ -1,7 +1,7 @@
 """What a policy adopts from its training data. A mixture stores it; a plain dataset is measured."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from .noise import CHUNK_STD
 
 STORAGE_FORMAT = "ambient_mixture"
 PROFILE_PATH = "meta/profile.json"
+RECIPE_PATH = "meta/recipe.yaml"
 
 Columns = dict[str, np.ndarray]  # feature -> (rows, dimensions), episodes end to end
 
@@ -26,6 +27,8 @@ class Profile:
     """Attributes:
     fps: The rate at which actions follow each other.
     mean, std: Of each numeric observation. A dimension with a deviation of zero is ignored.
+    closed_bands: Bands of sigma that the solver must visit.
+    scarcest_share: The least share of the items that any level is open to.
     """
 
     fps: float
@@ -33,6 +36,8 @@ class Profile:
     limits: CommandLimits
     mean: dict[str, list[float]]
     std: dict[str, list[float]]
+    closed_bands: list[list[float]] = field(default_factory=list)
+    scarcest_share: float = 1.0
 
     def save(self, root: Path) -> None:
         (root / PROFILE_PATH).write_text(json.dumps(asdict(self), indent=2))

@@ -92,7 +92,6 @@ def run(args: list[str]) -> None:
 
     results = {name: Result.read(folder / "eval") for name, folder in folders.items()}
     draw_rollouts(results, traces, out / "rollouts.png")
-    print(
-        f"\n{results_table(results)}\n\nRoughness is the mean squared second difference of the actions, in cm²."
-    )
+    print(f"\n{results_table(results)}\n")
+    print("Roughness is the mean squared second difference of the actions, in square centimetres.")
     print(f"Rollouts: {out / 'rollouts.png'}")

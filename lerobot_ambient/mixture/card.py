@@ -23,8 +23,8 @@ def dataset_card(mixture: Mixture) -> str:
     return "\n".join(
         [
             f"---\n{header}\n---\n\n# {_text(mixture.repo_id)}\n",
-            "A mixture of LeRobot datasets, made with lerobot-ambient. It holds no recordings: training fetches",
-            "them from the commits below, each under its own licence. With the plugin installed:\n",
+            "A mixture of LeRobot datasets, made with lerobot-ambient. It holds no recordings: training",
+            "fetches them from the commits below, each under its own licence. With the plugin installed:\n",
             f"```bash\nlerobot-train --policy.type=ambient_diffusion --dataset.repo_id={mixture.repo_id} \\",
             "  --policy.repo_id=<you>/<policy>\n```\n",
             "| Source | Commit | Licence | Kind | Episodes | Share | Trains at |",

@@ -162,7 +162,7 @@ class Catalogue:
                     parts[key].append(read_column(table, key).reshape(len(table), sizes[key]))
                 except ValueError as error:
                     raise AmbientError(
-                        f"'{key}' in {file} does not have the {sizes[key]} numbers a row that info.json states."
+                        f"'{key}' in {file} lacks the {sizes[key]} numbers a row that info.json states."
                     ) from error
         rows = np.repeat(places, lengths) + frames_of(lengths)
         return Rows({key: np.concatenate(parts.pop(key))[rows] for key in keys}, lengths, file_rows)

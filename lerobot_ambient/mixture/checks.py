@@ -29,7 +29,7 @@ def stillness(columns: Columns, features: Features) -> Columns:
     for key in {ACTION, OBS_STATE} & columns.keys():
         span = np.fmax.reduce(columns[key]) - np.fmin.reduce(columns[key])
         arm = np.array([is_arm_joint(name) for name in names_of(features[key])])
-        # An arm's joints share a unit, so one that the task never uses is not judged by its own sensor noise.
+        # An arm's joints share a unit, so one that is never used is not judged by its own noise.
         span = np.where(arm, np.maximum(span, 0.5 * np.nanmax(span[arm], initial=0)), span)
         thresholds[key] = np.where(span > 0, 0.01 * span, np.inf)
     return thresholds
@@ -72,8 +72,8 @@ def find_deltas(columns: Columns, lengths: np.ndarray, features: Features) -> li
     if ((gain < 0.5) | (gain > 2)).any():
         names = ", ".join(np.array(names_of(features[ACTION]))[moves])
         raise AmbientError(
-            f"its actions {names} are either increments or velocities, which change differently with the frame "
-            f"rate. Add `deltas: [{names}]` to the recipe for increments, or `deltas: []` for velocities."
+            f"its actions {names} are either increments or velocities, which resample differently. "
+            f"Add `deltas: [{names}]` to the recipe for increments, or `deltas: []` for velocities."
         )
     return np.flatnonzero(moves).tolist()
 
@@ -91,7 +91,8 @@ def joint_notes(columns: Columns, lengths: np.ndarray, features: Features) -> li
     for place in np.flatnonzero(used):
         name, step = names[place], steps[:, place]
         jump = step.max(initial=0)
-        if any(0.93 < jump / turn <= 1.01 for turn in _TURNS) and jump > 10 * np.quantile(step, 0.95) > 0:
+        whole_turn = any(0.93 < jump / turn <= 1.01 for turn in _TURNS) and not name.endswith(".vel")
+        if whole_turn and jump > 10 * np.quantile(step, 0.75):
             notes.append(f"{name} wraps around: it jumps by {jump:.0f} in one frame.")
         elif agreement[place] < -0.5:
             notes.append(f"{name} has a flipped sign: the state moves against the action.")

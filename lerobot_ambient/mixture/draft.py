@@ -71,7 +71,7 @@ def make_draft(recipe: Recipe, parent: Profile | None = None) -> Draft:
         try:
             yield
         except AmbientError as error:
-            problems.append(f"{source.repo_id or source.root}: {error}")
+            problems.extend(f"{source.repo_id or source.root}: {text}" for text in error.problems)
 
     sources, targets = [*recipe.target, *recipe.suboptimal], len(recipe.target)
     catalogues: dict[int, Catalogue] = {}
@@ -86,8 +86,7 @@ def make_draft(recipe: Recipe, parent: Profile | None = None) -> Draft:
         with collecting(sources[0]):
             standard = _standard(recipe, catalogues, parent)
     if standard is None:
-        refuse(problems)
-        raise AssertionError
+        raise AmbientError(*problems)
 
     bindings, ingests = Bindings(root), {}
     for place, catalogue in catalogues.items():
@@ -176,8 +175,8 @@ def _compare_parts(draft: Draft) -> None:
         for name, own, anchor in zip(names, columns[ACTION].index, draft.coding.anchor, strict=True):
             if own >= 0 and anchor >= 0 and columns[OBS_STATE].index[anchor] < 0:
                 problems.append(
-                    f"{part.record.repo_id}: the action {name} is relative to its state, which this source lacks. "
-                    "Map both, or neither."
+                    f"{part.record.repo_id}: the action {name} is relative to its state, which this "
+                    "source lacks. Map both, or neither."
                 )
     for part in draft.suboptimal:
         copied = [motion in target_motions for motion in part.episodes["motion"]]

@@ -11,10 +11,11 @@ from huggingface_hub import HfApi
 from huggingface_hub.errors import RevisionNotFoundError
 
 from ..errors import AmbientError, refuse
+from ..profile import RECIPE_PATH
 from .card import dataset_card
 from .manifest import MANIFEST_PATH, SourceRecord, write_manifest
 from .origin import Origin, is_video
-from .recipe import RECIPE_PATH, Recipe
+from .recipe import Recipe
 from .stored import Mixture
 from .whereabouts import LOCAL_PATH, find_origins
 
@@ -51,7 +52,8 @@ def push(
             record.commit, record.license = copy.commit, copy.license
             if not _is_copy(api, copy, record):
                 problems.append(
-                    f"{name} on the Hub differs from the local folder. Upload the folder yourself, or mix it under another repo_id."
+                    f"{name} on the Hub differs from the local folder. Upload the folder yourself, "
+                    "or mix it under another repo_id."
                 )
         elif push_sources:
             uploads[name] = origin.folder

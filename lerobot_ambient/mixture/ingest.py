@@ -61,7 +61,10 @@ class Part:
 
 
 class Ingest:
-    """The steps for one source. Those before `load` read only metadata, actions of listed episodes, and sheets."""
+    """The steps for one source: match its metadata and resolve its lists, `load` it, `finish` it."""
+
+    columns: Columns  # of `episodes`, once loaded
+    lengths: np.ndarray
 
     def __init__(
         self, source: Source, is_target: bool, catalogue: Catalogue, standard: Standard, bindings: Bindings
@@ -94,7 +97,7 @@ class Ingest:
         self.episodes = self.episodes.assign(**self._windows())
 
     def _windows(self) -> dict[str, np.ndarray]:
-        source, rough = self.source, self.source.kind == "rough"
+        source, rough = self.source, self.source.kind in (None, "rough")
         defaults = (0, 0) if self.is_target else (np.nan, 0) if rough else (1, np.nan)
         given = pd.DataFrame(list(self.sheet.values()), list(self.sheet), SIGMAS, dtype=float).reindex(
             self.episodes.index
@@ -222,7 +225,7 @@ class Ingest:
             repo_id=origin.repo_id,
             commit=origin.commit,
             license=origin.license,
-            kind="target" if self.is_target else self.source.kind,
+            kind="target" if self.is_target else self.source.kind or "rough",
             alignment=self.alignment,
             files=prints,
             tasks={index: catalogue.tasks[index] for index in indices},

@@ -31,7 +31,8 @@ def lay_out(parts: list[Part], target_share: float | None) -> pd.DataFrame:
     stretches = per_frame / per_frame.min()  # the lightest frames get one index each
     if (total := stretches @ sizes) > MAX_INDICES:
         raise AmbientError(
-            f"These weights stretch {sizes.sum():,} frames over {total:,.0f} indices; the limit is {MAX_INDICES:,}. "
+            f"These weights stretch {sizes.sum():,} frames over {total:,.0f} indices; "
+            f"the limit is {MAX_INDICES:,}. "
             f"Give {parts[per_frame.argmin()].record.repo_id} a larger share, or fewer episodes."
         )
 

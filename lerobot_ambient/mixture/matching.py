@@ -47,8 +47,8 @@ def _camera_key(name: str, known: dict[str, Any]) -> str | None:
 def mixture_features(source: Source, catalogue: Catalogue) -> Features:
     """The mixture's features, which the first target sets."""
     offered = numeric(catalogue.features)
-    taken = {key: key for key in offered if key == ACTION or key.startswith(OBS_PREFIX)}
-    taken = {key: own for key, own in taken.items() if own not in source.keys.values()} | source.keys
+    usual = (key for key in offered if key == ACTION or key.startswith(OBS_PREFIX))
+    taken = {key: key for key in usual if key not in source.keys.values()} | source.keys
     features: Features = {}
     for key, own in taken.items():
         if key != ACTION and not key.startswith(OBS_PREFIX):
@@ -107,14 +107,23 @@ def match(source: Source, catalogue: Catalogue, features: Features, fps: int, no
             problems.append(f"the mixture has no feature {key!r}, only {', '.join(wanted)}.")
 
     columns = {}
+    proposals: dict[str, str] = {}
     for key, own in owns.items():
         size = wanted[key]["shape"][0]
         index = [-1] * size
         if own in offered:
-            index = _match_dimensions(
-                key, wanted[key], offered[own], source.dimensions.get(key, {}), problems
-            )
+            given = source.dimensions.get(key, {})
+            index, proposals[key] = _match_dimensions(key, wanted[key], offered[own], given, problems)
         columns[key] = ColumnMap(own, index, [1.0] * size, [0.0] * size)
+    if unmatched := [key for key, text in proposals.items() if text]:
+        has = " and ".join(
+            f"'{key}' has {', '.join(names_of(offered[owns[key] or key]))}" for key in unmatched
+        )
+        mapping = ", ".join(f"{key}: {{{proposals[key]}}}" for key in unmatched)
+        problems.append(
+            f"its {has}, which are not the target's. Check this pairing (the target's name: its own, "
+            f"or null for none), and add it\n    dimensions: {{{mapping}}}"
+        )
     paired = _match_cameras(source, cameras(catalogue.features), cameras(features), problems, notes)
     refuse(problems)
     if max(columns[ACTION].index) < 0:
@@ -128,7 +137,8 @@ def _match_dimensions(
     offered: dict[str, Any],
     given: dict[str, str | None],
     problems: list[str],
-) -> list[int]:
+) -> tuple[list[int], str]:
+    """The source's place for each of the mixture's dimensions, and a proposal for those with no match."""
     names, own = names_of(wanted), names_of(offered)
     places = {str(place): place for place in range(len(own))}
     if len(names) == len(own) and not (dimension_names(wanted) and dimension_names(offered)):
@@ -148,14 +158,9 @@ def _match_dimensions(
         else:
             index[ours] = -1 if value is None else lookup[joint_name(str(value))]
 
-    if unmatched := [name for name, place in index.items() if place is None]:
-        spare = iter(name for place, name in enumerate(own) if place not in index.values())
-        mapping = ", ".join(f"{name}: {next(spare, 'null')}" for name in unmatched)
-        problems.append(
-            f"its '{key}' has {', '.join(own)}; the target's has {', '.join(names)}. Check this pairing "
-            f"(null: it has none), and add it\n    dimensions: {{{key}: {{{mapping}}}}}"
-        )
-    return [-1 if place is None else place for place in index.values()]
+    spare = iter(name for place, name in enumerate(own) if place not in index.values())
+    proposal = ", ".join(f"{name}: {next(spare, 'null')}" for name, place in index.items() if place is None)
+    return [-1 if place is None else place for place in index.values()], proposal
 
 
 def _match_cameras(

@@ -75,5 +75,5 @@ def write_metadata(
     )
     path = root / DEFAULT_EPISODES_PATH.format(chunk_index=0, file_index=0)
     path.parent.mkdir(parents=True)
-    # One row group becomes one Arrow chunk, which readers map without a copy, and eval_split searches fastest.
+    # One row group becomes one Arrow chunk, which maps without a copy, and eval_split searches fastest.
     pq.write_table(table, path, row_group_size=count)

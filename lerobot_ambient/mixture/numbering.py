@@ -85,7 +85,8 @@ class Bindings:
             }
             if not moved:
                 raise AmbientError(
-                    f"none of the motions in its {what} is in it any more. Edit the {what}, or mix into a new folder."
+                    f"none of the motions in its {what} is in it any more. "
+                    f"Edit the {what}, or mix into a new folder."
                 )
             if gone := sorted(bound.keys() - moved.keys()):
                 notes.append(f"its {what} names {brief(gone)}, since deleted or edited.")

@@ -72,7 +72,7 @@ class Origin:
                 f"it is not a folder here, nor in {HF_LEROBOT_HOME}, and the Hub did not give it "
                 f"({type(error).__name__}: {str(error).strip().splitlines()[0]})"
             ) from error
-        return cls(repo_id, Path(folder), info.sha, _text(info.card_data and info.card_data.get("license")))
+        return cls(repo_id, Path(folder), info.sha, _text(getattr(info.card_data, "license", None)))
 
     @classmethod
     def pinned(cls, repo_id: str, commit: str) -> "Origin":

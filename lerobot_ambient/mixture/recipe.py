@@ -13,7 +13,6 @@ import yaml
 
 from ..errors import AmbientError, refuse
 
-RECIPE_PATH = "meta/recipe.yaml"
 KINDS = ("rough", "other_task", "failed")
 UNITS = ("percent", "degrees", "old_degrees", "radians", "ticks")
 MAX_SOURCES = 1_000
@@ -30,7 +29,7 @@ class Source:
         root: The local folder that holds `repo_id`.
         revision: A branch, tag or commit on the Hub. The mixture pins the commit.
         episodes: Such as "0-40, 55"; all by default.
-        kind: What is wrong with a suboptimal source: `rough`, `other_task` or `failed`.
+        kind: What is wrong with a suboptimal source: `rough` (the default), `other_task` or `failed`.
         weight: Its share, relative to the other sources of its list.
         sigma_min: It trains at noise levels above this...
         sigma_max: ...and below this.
@@ -47,7 +46,7 @@ class Source:
     root: str | None = None
     revision: str | None = None
     episodes: str | list[int] | None = None
-    kind: str = "rough"
+    kind: str | None = None
     weight: float | None = None
     sigma_min: float | None = None
     sigma_max: float | None = None
@@ -83,7 +82,7 @@ class Source:
         found = []
         if not self.repo_id and not self.root:
             found.append("it needs a repo_id or a root.")
-        if self.kind not in KINDS:
+        if self.kind not in (None, *KINDS):
             found.append(f"kind must be one of {', '.join(KINDS)}; got {self.kind!r}.")
         if self.units not in (None, *UNITS):
             found.append(f"units must be one of {', '.join(UNITS)}; got {self.units!r}.")
@@ -97,7 +96,7 @@ class Source:
             or 0 in self.scale.values()
         ):
             found.append("scale and offset must be finite, and scale not 0.")
-        if is_target and (self.sigma_min or self.sigma_max or self.annotations or self.kind != "rough"):
+        if is_target and (self.sigma_min or self.sigma_max or self.annotations or self.kind):
             found.append("target data trains at every level, so it takes no kind, sigma or annotations.")
         try:
             self.episode_list()
@@ -125,7 +124,7 @@ def _decode_source(raw: Any, path: Sequence[str] = ()) -> Source:
     if not isinstance(raw, dict):
         return Source(str(raw))
     refuse(unknown_keys(Source, raw))
-    values = {}
+    values: dict[str, Any] = {}
     for entry in fields(Source):
         if (value := raw.get(entry.name)) is None:
             continue
@@ -188,11 +187,15 @@ class Recipe:
             raise AmbientError(f"{path} is not a recipe: it should hold repo_id, target and suboptimal.")
         refuse(unknown_keys(cls, stated))
         recipe = draccus.parse(cls, path, list(args))
-        for holder in (recipe, *recipe.target, *recipe.suboptimal):
-            for name in ("policy_path",) if holder is recipe else ("root", "annotations", "repo_id"):
-                if (value := getattr(holder, name)) and (path.parent / value).exists():
-                    if name != "repo_id" or not getattr(holder, "root", None):
-                        setattr(holder, name, str((path.parent / value).resolve()))
+
+        def beside(value: str | None) -> str | None:
+            return str((path.parent / value).resolve()) if value and (path.parent / value).exists() else value
+
+        recipe.policy_path = beside(recipe.policy_path)
+        for source in (*recipe.target, *recipe.suboptimal):
+            source.root, source.annotations = beside(source.root), beside(source.annotations)
+            if not source.root:
+                source.repo_id = beside(source.repo_id) or ""
         return recipe
 
     def save(self, path: Path) -> None:

@@ -65,7 +65,8 @@ class Mixture:
             for place, source in enumerate(self.sources)
             for text in self.remarks(place)
         ]
-        head = f"{self.repo_id} in {self.root}: {self.profile.fps:g} fps, chunks of {self.profile.coding.chunk_size} actions"
+        fps, size = self.profile.fps, self.profile.coding.chunk_size
+        head = f"{self.repo_id} in {self.root}: {fps:g} fps, chunks of {size} actions"
         return "\n\n".join([head, table, "\n".join(remarks)]).strip()
 
 

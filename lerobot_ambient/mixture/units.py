@@ -149,8 +149,9 @@ def check_units(source: Source, gauge: Gauge, target: Source, target_gauge: Gaug
         and gauge.units != theirs
     ):
         raise AmbientError(
-            f"its joints look like {gauge.units}, and the target's like {theirs}. If so, add `units: {gauge.units}` "
-            f"to it and `units: {theirs}` to the first target. Otherwise state its `units`, or `scale` and `offset`."
+            f"its joints look like {gauge.units}, and the target's like {theirs}. If so, add "
+            f"`units: {gauge.units}` to it and `units: {theirs}` to the first target. "
+            "Otherwise state its `units`, or `scale` and `offset`."
         )
     ratios = {
         joint: target_gauge.travel[joint] / travel
@@ -162,8 +163,9 @@ def check_units(source: Source, gauge: Gauge, target: Source, target_gauge: Gaug
         # One task may hardly use a joint. But `units` leaves the gripper alone, so that stays in doubt.
         far = {joint: ratio for joint, ratio in far.items() if source.units and "gripper" in joint}
     if far:
-        mapping = ", ".join(f"{joint}: {ratio:.3g}" for joint, ratio in far.items())
+        mapping = ", ".join(f"{joint}: {ratio:.5g}" for joint, ratio in far.items())
         raise AmbientError(
-            f"its movements are over {_FAR} times larger or smaller than the target's, so its units probably differ. "
-            f"State `units`, or the true factors (1 if they agree); by size of movement they would be\n    scale: {{{mapping}}}"
+            f"its movements are over {_FAR} times larger or smaller than the target's, so its units "
+            "probably differ. State `units`, or the true factors (1 if they agree). "
+            f"By size of movement they would be\n    scale: {{{mapping}}}"
         )

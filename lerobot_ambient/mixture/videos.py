@@ -37,4 +37,5 @@ def _frame_times(path: Path) -> np.ndarray:
             for packet in container.demux(stream)
             if packet.pts is not None and not packet.is_corrupt
         ]
-        return np.sort(stamps) * float(stream.time_base or 0)
+        unit = float(stream.time_base or 0)
+    return np.sort(stamps) * unit

@@ -1,4 +1,4 @@
-"""`meta/local.json`: finding a mixture's local sources again, and noticing if they changed. Never uploaded."""
+"""`meta/local.json`: finding a mixture's local sources, and noticing if they changed. Never uploaded."""
 
 import json
 import os
@@ -56,7 +56,8 @@ def _find_local(root: Path, record: SourceRecord, entry: dict | None) -> Origin:
             "Run `lerobot-ambient mix` again: episode lists and sigmas follow their motions."
         )
     raise AmbientError(
-        f"The source {record.repo_id} is no longer in {folders[0]}. Put it back, or run `lerobot-ambient mix` with its new root."
+        f"The source {record.repo_id} is no longer in {folders[0]}. Put it back, "
+        "or run `lerobot-ambient mix` with its new root."
     )
 
 

@@ -12,7 +12,8 @@ import pandas as pd
 from ..columns import spread_rows
 from ..errors import refuse
 from ..limits import CommandLimits
-from ..profile import STORAGE_FORMAT, Profile, measure_extremes, measure_moments
+from ..noise import closed_bands, scarcest_share
+from ..profile import RECIPE_PATH, STORAGE_FORMAT, Profile, measure_extremes, measure_moments
 from .draft import Draft, joined
 from .folder import replacing
 from .ingest import Part
@@ -20,7 +21,7 @@ from .layout import lay_out
 from .manifest import write_manifest
 from .metadata import column_stats, write_metadata
 from .numbering import brief
-from .recipe import RECIPE_PATH, Source
+from .recipe import Source
 from .sheet import SIGMAS
 from .table import prune_cache
 from .whereabouts import LOCAL_PATH, describe
@@ -40,6 +41,9 @@ def write_mixture(draft: Draft) -> None:
     records = [part.record for part in draft.parts]
     tasks = list(dict.fromkeys(text for record in records for text in record.tasks.values()))
     profile, stats = _measure(draft)
+    windows, weights = episodes[list(SIGMAS)].to_numpy(), episodes["length"].to_numpy()
+    profile.closed_bands = closed_bands(windows)
+    profile.scarcest_share = scarcest_share(windows, weights / weights.sum())
     with replacing(draft.root) as scratch:
         info = {"fps": draft.fps, "robot_type": draft.robot_type, "storage_format": STORAGE_FORMAT}
         write_metadata(scratch, draft.features, episodes, tasks, stats, **info)

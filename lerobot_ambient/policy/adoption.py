@@ -7,23 +7,19 @@ import numpy as np
 import pyarrow.dataset as arrow
 from lerobot.configs import FeatureType
 from lerobot.datasets import LeRobotDatasetMetadata
-from lerobot.utils.constants import ACTION
+from lerobot.utils.constants import ACTION, HF_LEROBOT_HUB_CACHE
 
 from ..actions import MAX_DEFAULT_CHUNK, default_chunk_size
 from ..columns import read_column
 from ..errors import AmbientError
 from ..limits import CommandLimits
-from ..profile import STORAGE_FORMAT, Profile, measure_coding, measure_extremes, measure_moments
+from ..noise import closed_bands
+from ..profile import RECIPE_PATH, STORAGE_FORMAT, Profile, measure_coding, measure_extremes, measure_moments
 from .configuration_ambient_diffusion import AmbientDiffusionConfig
-from .solver import closed_bands
 
 
-def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> float:
-    """Fill in what `config` takes from the data, or check what a checkpoint brought against it.
-
-    Returns:
-        The share of the dataset's items that admit its scarcest level.
-    """
+def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> None:
+    """Fill in what `config` takes from the data, or check what a checkpoint brought against it."""
     if config.profile is None:
         config.input_features = {
             key: feature
@@ -32,11 +28,11 @@ def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> float
         }
     config.validate_features()
 
-    is_mixture = meta.storage_format == STORAGE_FORMAT
-    data = Profile.load(meta.root) if is_mixture else _measure(config, meta)
-    windows, weights = _windows(meta) if is_mixture else (np.zeros((1, 2)), np.ones(1))
-    bands = closed_bands(windows)
-    remix = f"lerobot-ambient mix --config_path={shlex.quote(str(meta.root / 'meta/recipe.yaml'))}"
+    data = Profile.load(meta.root) if meta.storage_format == STORAGE_FORMAT else _measure(config, meta)
+    bands = data.closed_bands
+    flags = [f"--config_path={meta.root / RECIPE_PATH}", f"--root={meta.root}"]
+    downloaded = meta.root.is_relative_to(HF_LEROBOT_HUB_CACHE)  # the Hub's cache is no place to write
+    remix = shlex.join(["lerobot-ambient", "mix", *flags[: 1 if downloaded else 2]])
 
     if config.profile is None:
         size = data.coding.chunk_size
@@ -45,8 +41,8 @@ def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> float
         if config.chunk_size not in (None, size):
             if bands:
                 raise AmbientError(
-                    f"The mixture's sigmas are for chunks of {size} steps, not {config.chunk_size}. Leave out "
-                    f"--policy.chunk_size, or run:\n  {remix} --chunk_size={config.chunk_size}"
+                    f"The mixture's sigmas are for chunks of {size} steps, not {config.chunk_size}. "
+                    f"Leave out --policy.chunk_size, or run:\n  {remix} --chunk_size={config.chunk_size}"
                 )
             data.coding.chunk_size = config.chunk_size  # without windows, no sigma depends on it
         inputs = config.input_features or {}
@@ -67,9 +63,10 @@ def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> float
                 f"  {remix} --policy_path={shlex.quote(str(config.pretrained_path))}"
             )
         config.profile.limits = config.profile.limits.union(data.limits)
-    # A parent's bands stay: what it learnt at each level outlasts fine-tuning.
-    config.closed_bands = closed_bands(np.array([*config.closed_bands, *bands]).reshape(-1, 2)[:, ::-1])
-    return _scarcest_share(windows, weights)
+        # A parent's bands stay: what it learnt at each level outlasts fine-tuning.
+        both = np.array([*config.profile.closed_bands, *bands]).reshape(-1, 2)
+        config.profile.closed_bands = closed_bands(both[:, ::-1])
+        config.profile.scarcest_share = data.scarcest_share
 
 
 def _numeric(meta: LeRobotDatasetMetadata, key: str) -> bool:
@@ -103,17 +100,3 @@ def _measure(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> Pr
         )
     limits = CommandLimits.fit(measure_extremes(columns, lengths, coding))
     return Profile(meta.fps, coding, limits, *measure_moments(columns))
-
-
-def _windows(meta: LeRobotDatasetMetadata) -> tuple[np.ndarray, np.ndarray]:
-    """Each episode's window (E, 2), and its share (E,) of the items."""
-    low, high, span = (meta.episodes.data[key].to_numpy() for key in ("sigma_min", "sigma_max", "length"))
-    return np.stack([low, high], 1), span / span.sum()
-
-
-def _scarcest_share(windows: np.ndarray, weights: np.ndarray) -> float:
-    shut = windows[:, 0] > windows[:, 1]
-    # Sweep upwards: an episode is shut out from its sigma_max, and comes back at its sigma_min.
-    edges = np.r_[windows[shut, 0], windows[shut, 1]]
-    changes = np.r_[weights[shut], -weights[shut]]
-    return 1 + float(changes[np.argsort(edges, kind="stable")].cumsum().min(initial=0))

@@ -29,9 +29,9 @@ class BatchGuard:
         self.largest = max(self.largest, len(windows))
         if self.largest < (needed := smallest_batch(self.share)) and not self.excused:
             raise AmbientError(
-                f"Some noise levels are open to only {self.share:.1%} of the mixture, so a batch of {self.largest} "
-                f"would drop them {(1 - self.share) ** self.largest:.0%} of the time. Use --batch_size={needed} "
-                "or more, or mix with a larger target_share."
+                f"Some noise levels are open to only {self.share:.1%} of the mixture, so a batch of "
+                f"{self.largest} would drop them {(1 - self.share) ** self.largest:.0%} of the time. "
+                f"Use --batch_size={needed} or more, or mix with a larger target_share."
             )
         self.excused = False
 

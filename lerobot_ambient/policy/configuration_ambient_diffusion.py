@@ -23,34 +23,33 @@ class AmbientDiffusionConfig(PreTrainedConfig):
     Attributes:
         chunk_size: Actions predicted at once. By default the mixture's, or about 1.6 seconds.
         n_action_steps: Actions executed before the next prediction. By default a quarter of a chunk.
-        n_overlap_steps: Unexecuted actions of one chunk from which the next starts. By default an eighth
+        n_overlap_steps: Unexecuted actions of one chunk that the next fades in from. By default 3/16
             of a chunk; 0 makes chunks independent.
-        num_inference_steps: Solver steps. One is added for each of `closed_bands` that they miss.
+        num_inference_steps: Solver steps. One is added for each target-only band of levels that they miss.
         condition_dim: Size of the encoded observation.
         levels_per_item: Noise levels drawn in a step, for each item of the batch.
         min_levels: The fewest levels drawn in a step, which steadies small batches.
         loss: `denoising`, or `ambient` for the paper's loss on suboptimal data above its `sigma_min`.
         ambient_buffer: With the ambient loss, a chunk trains only where the root of its weight is below this.
         profile: The action coding, command limits and observation scale. Taken from the training data.
-        closed_bands: Bands of sigma that the solver must visit. Taken from the training data.
         format_version: Of the checkpoint.
     """
 
     chunk_size: int | None = None
     n_action_steps: int | None = None
     n_overlap_steps: int | None = None
-    num_inference_steps: int = 4
+    num_inference_steps: int = 6
 
     encoder: EncoderConfig = field(default_factory=RgbConfig)
     denoiser: DenoiserConfig = field(default_factory=MlpConfig)
     condition_dim: int = 256
 
     levels_per_item: int = 2
-    min_levels: int = 128
+    min_levels: int = 64
     loss: str = "denoising"
     ambient_buffer: float = 4.0
 
-    optimizer_lr: float = 2e-3
+    optimizer_lr: float = 1e-3
     optimizer_lr_backbone: float = 1e-4
     optimizer_weight_decay: float = 1e-2
     scheduler_warmup_steps: int = 100
@@ -60,7 +59,6 @@ class AmbientDiffusionConfig(PreTrainedConfig):
     normalization_mapping: dict[str, NormalizationMode] = field(default_factory=dict)
     action_feature_names: list[str] | None = None
     profile: Profile | None = None
-    closed_bands: list[list[float]] = field(default_factory=list)
     format_version: int = CHECKPOINT_VERSION
 
     def __post_init__(self) -> None:

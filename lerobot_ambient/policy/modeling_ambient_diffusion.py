@@ -44,7 +44,8 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
                 "--policy.pretrained_path ignores the checkpoint's architecture and action coding. "
                 f"Use --policy.path={config.pretrained_path}, without --policy.type."
             )
-        share = 1.0 if dataset_meta is None else adopt(config, dataset_meta)
+        if dataset_meta is not None:
+            adopt(config, dataset_meta)
         if config.profile is None:
             raise AmbientError(
                 "A new policy takes its action coding from the data: pass dataset_meta=dataset.meta."
@@ -58,7 +59,7 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
             )
         config.chunk_size = size
         config.n_action_steps = config.n_action_steps or max(1, size // 4)
-        config.n_overlap_steps = size // 8 if config.n_overlap_steps is None else config.n_overlap_steps
+        config.n_overlap_steps = 3 * size // 16 if config.n_overlap_steps is None else config.n_overlap_steps
         if config.n_action_steps > size:
             raise AmbientError(
                 f"n_action_steps must not exceed chunk_size, {size}; got {config.n_action_steps}."
@@ -69,8 +70,8 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         )
         self.conditioner = Conditioner(config.profile.mean, config.profile.std, cameras, config.condition_dim)
         self.denoiser = config.denoiser.build(size, len(self.coding.scale), config.condition_dim)
-        self._angles = solver_angles(config.num_inference_steps, config.closed_bands)
-        self._guard = BatchGuard(share, resumed=not is_new)
+        self._angles = solver_angles(config.num_inference_steps, config.profile.closed_bands)
+        self._guard = BatchGuard(config.profile.scarcest_share, resumed=not is_new)
         self._held_out = HeldOutMean()
         self.reset()
 
@@ -155,7 +156,7 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         self._left_over: Tensor | None = None  # (B, steps, A): the last command sent, then those planned
 
     def drop_queued_actions(self) -> None:
-        self.reset()  # someone else may have moved the arm, so the plan is no prefix either
+        self.reset()  # someone else may have moved the arm, so the rest of the plan is stale too
 
     @torch.no_grad()
     def select_action(self, batch: dict[str, Tensor], noise: Tensor | None = None) -> Tensor:
@@ -179,10 +180,10 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         self,
         batch: dict[str, Tensor],
         noise: Tensor | None,
-        prefix: Tensor | None = None,
+        overlap: Tensor | None = None,
         previous: Tensor | None = None,
     ) -> Tensor:
-        """A bounded chunk (B, H, A) that starts near `prefix` (B, P, A) and follows `previous` (B, A)."""
+        """A bounded chunk (B, H, A) that fades in from `overlap` (B, P, A) and follows `previous` (B, A)."""
         condition, anchors = self.conditioner(batch), self._anchors(batch)
         if noise is None:
             noise = torch.randn(
@@ -192,7 +193,7 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
             lambda noisy, angle: self.denoiser(noisy, angle, condition),
             noise,
             self._angles,
-            None if prefix is None else self.coding.encode(prefix, anchors),
+            None if overlap is None else self.coding.encode(overlap, anchors),
         )
         chunk = self.coding.decode(coded, anchors)
         if not chunk.isfinite().all():

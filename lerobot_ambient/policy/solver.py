@@ -4,25 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ..noise import CHUNK_STD, to_angle
-
-
-def closed_bands(windows: np.ndarray) -> list[list[float]]:
-    """The fewest bands [low, high] of sigma such that every window (N, 2) is shut throughout one of them.
-
-    A source's faults are removed only at levels where it did not train, so the solver visits each band.
-    """
-    bands: list[list[float]] = []
-    for high, low in np.unique(windows[windows[:, 0] > windows[:, 1]], axis=0).tolist():
-        if bands and low < bands[-1][1]:
-            bands[-1][0] = max(bands[-1][0], low)
-        else:
-            bands.append([low, high])
-    return bands
 
 
 def solver_angles(steps: int, bands: Sequence[Sequence[float]]) -> list[float]:
@@ -41,20 +26,25 @@ def solve(
     denoise: Callable[[Tensor, Tensor], Tensor],
     noise: Tensor,
     angles: list[float],
-    prefix: Tensor | None = None,
+    overlap: Tensor | None = None,
 ) -> Tensor:
     """DDIM from `noise` (B, H, A) to a coded chunk (B, H, A).
 
     Args:
         denoise: (noisy, angle (B,)) -> velocity.
-        prefix: (B, P, A), coded actions with which the chunk should start. They replace its first steps
-            before every denoising, so the network is never *trained* on a prefix, whose jitter would give
-            the source away.
+        overlap: (B, P, A), the last chunk's plan for the first steps of this one. Two thirds of it replace
+            those steps before every denoising, which keeps the chunk on the same course; a cross-fade over
+            all of it removes what kink remains. So the network is never *trained* on a prefix, whose jitter
+            would give the source away.
     """
+    overlap = noise[:, :0] if overlap is None else overlap
+    steps = overlap.shape[1]
+    held = round(2 * steps / 3)
     chunk = noise
     for angle, lower in pairwise([*angles, 0.0]):
-        if prefix is not None:
-            chunk = torch.cat([math.cos(angle) / CHUNK_STD * prefix, chunk[:, prefix.shape[1] :]], 1)
+        chunk = torch.cat([math.cos(angle) / CHUNK_STD * overlap[:, :held], chunk[:, held:]], 1)
         velocity = denoise(chunk, chunk.new_full((len(chunk),), angle))
         chunk = math.cos(angle - lower) * chunk - math.sin(angle - lower) * velocity
-    return CHUNK_STD * chunk
+    chunk = CHUNK_STD * chunk
+    fade = torch.arange(1, steps + 1, device=chunk.device)[:, None] / (steps + 1)
+    return torch.cat([overlap.lerp(chunk[:, :steps], fade), chunk[:, steps:]], 1)

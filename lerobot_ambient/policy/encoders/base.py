@@ -22,6 +22,10 @@ class Encoder(nn.Module):
 class EncoderConfig(draccus.ChoiceRegistry, abc.ABC):
     """A choice for `--policy.encoder.type`."""
 
+    @classmethod
+    def default_choice_name(cls) -> str:
+        return "rgb"
+
     @abc.abstractmethod
     def reads(self, feature: PolicyFeature) -> bool:
         """Whether this encoder can use a visual feature. The others are not inputs of the policy."""

@@ -57,7 +57,9 @@ class RgbEncoder(Encoder):
             config.backbone, pretrained=config.pretrained and download, features_only=True, out_indices=(-1,)
         ).eval()
         for name in ("mean", "std"):
-            self.register_buffer(name, torch.tensor(self.backbone.pretrained_cfg[name]).view(3, 1, 1))
+            self.register_buffer(
+                name, torch.tensor(timm.data.resolve_model_data_config(self.backbone)[name]).view(3, 1, 1)
+            )
 
         self.sizes: dict[str, list[int]] = {}
         self.heads = nn.ModuleList()
