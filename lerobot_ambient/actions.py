@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 MAX_DEFAULT_CHUNK = 64
 ACTION_MASK = "observation.action_mask"  # batch key, bool (A,): the dimensions that the item's robot has
@@ -14,6 +15,12 @@ CODED_LIMIT = 8.0  # far beyond target chunks, so that only wild data is cut
 def default_chunk_size(fps: float) -> int:
     """About 1.6 seconds, the paper's horizon, in a multiple of eight steps."""
     return int(np.clip(8 * round(fps / 5), 8, MAX_DEFAULT_CHUNK))
+
+
+def cosine_basis(size: int) -> Tensor:
+    """The orthonormal DCT-II matrix (frequencies, steps)."""
+    steps = torch.arange(size)
+    return functional.normalize(torch.cos(torch.pi / size * (steps + 0.5) * steps[:, None]), dim=1)
 
 
 @dataclass

@@ -115,7 +115,8 @@ def mixed(target, *suboptimal, root="mix", **keys):
 def opened(root="mix", chunk=None, **kwargs):
     fps = json.loads((Path(root) / "meta/info.json").read_text())["fps"]
     deltas = {"action": [step / fps for step in range(chunk)]} if chunk else None
-    return LeRobotDataset("me/mix", root=root, delta_timestamps=deltas, **kwargs)
+    # LeRobot keeps video decoders by path, and every test has a folder "a".
+    return LeRobotDataset("me/mix", root=Path(root).absolute(), delta_timestamps=deltas, **kwargs)
 
 
 def frames(mixture, source, episode=0, **kwargs):

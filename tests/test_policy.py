@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import timm
 import torch
+from draccus.utils import DraccusException
 from hypothesis import given
 from hypothesis import strategies as st
 from lerobot.configs import PreTrainedConfig
@@ -31,8 +32,9 @@ def data():
     return opened(chunk=16)
 
 
-@pytest.mark.parametrize("loss", ["denoising", "ambient"])
-def test_ambient_recovers_a_gaussian_target_and_co_training_does_not(loss):
+# The ambient loss has noisier regression targets, so it takes longer.
+@pytest.mark.parametrize(("loss", "steps"), [("denoising", 500), ("ambient", 1500)])
+def test_ambient_recovers_a_gaussian_target_and_co_training_does_not(loss, steps):
     # A chunk is N(0, 1) held for eight steps, plus a fine part: N(0, 0.03^2) in the target, 0.15 otherwise.
     rng = np.random.default_rng(0)
 
@@ -45,7 +47,7 @@ def test_ambient_recovers_a_gaussian_target_and_co_training_does_not(loss):
     for name, sigma_min in (("ambient", 0.3), ("co-trained", 0)):
         mixed(target, rough(jittery, sigma_min), chunk_size=8)
         data = opened(chunk=8)
-        policy = fit(new_policy(data, loss=loss, num_inference_steps=64, **SMALL), data, 500)
+        policy = fit(new_policy(data, loss=loss, num_inference_steps=64, **SMALL), data, steps)
         chunks = policy.predict_action_chunk({STATE: torch.randn(2000, 1)})[..., 0]
         found[name] = chunks.mean().item(), chunks.mean(1).std().item(), chunks.var(1).mean().sqrt().item()
     mean, coarse, fine = found["ambient"]
@@ -218,8 +220,9 @@ def test_a_checkpoint_that_cannot_be_loaded_whole_is_refused(data):
         AmbientDiffusionPolicy.from_pretrained("saved")
     config = Path("saved/config.json")
     config.write_text(json.dumps(json.loads(config.read_text()) | {"format_version": 99}))
-    with pytest.raises(Exception, match=r"format 99|Upgrade"):
+    with pytest.raises(DraccusException) as caught:
         AmbientDiffusionPolicy.from_pretrained("saved")
+    assert "format 99. Upgrade" in str(caught.value.__cause__)
 
 
 def test_nan_in_a_plain_dataset_is_refused():

@@ -13,7 +13,7 @@ from ..mixture.recipe import Recipe, Source
 from ..tasks.maze.data import write_paths
 from ..tasks.maze.demonstrators import jagged_paths, smooth_paths
 from ..tasks.maze.figure import draw_rollouts
-from ..tasks.runs import Result, results_table, run_together
+from ..tasks.runs import Result, evaluate, results_table, train
 
 
 @dataclass
@@ -54,44 +54,13 @@ def run(args: list[str]) -> None:
         print(mixture, end="\n\n", flush=True)
 
     print("3/4 Training with lerobot-train", flush=True)
-    training = {
-        "policy.type": "ambient_diffusion",
-        "policy.device": "cpu",
-        "policy.push_to_hub": "false",
-        "trackio.enable": "false",
-        "batch_size": 128,
-        "num_workers": 0,
-        "steps": config.steps,
-        "seed": config.seed,
-    }
-    jobs = {
-        name: training
-        | {"dataset.repo_id": f"maze/{f.name}", "dataset.root": f / "mixture", "output_dir": f / "train"}
-        for name, f in folders.items()
-    }
-    run_together("train", jobs, out / "logs")
+    train(folders, config.steps, config.seed, at_once=3)
 
     print("4/4 Evaluating with lerobot-eval", flush=True)
-    evaluation = {
-        "env.type": "ambient_maze",
-        "eval.n_episodes": config.episodes,
-        "eval.batch_size": 50,
-        "eval.use_async_envs": "false",
-    }
-    traces = {name: folder / "traces" for name, folder in folders.items()}
-    jobs = {
-        name: evaluation
-        | {
-            "policy.path": f / "train/checkpoints/last/pretrained_model",
-            "env.trace_dir": traces[name],
-            "output_dir": f / "eval",
-        }
-        for name, f in folders.items()
-    }
-    run_together("eval", jobs, out / "logs")
+    evaluate(folders, "ambient_maze", config.episodes, seed=1000, at_once=3)
 
     results = {name: Result.read(folder / "eval") for name, folder in folders.items()}
-    draw_rollouts(results, traces, out / "rollouts.png")
+    draw_rollouts(results, {name: f / "traces" for name, f in folders.items()}, out / "rollouts.png")
     print(f"\n{results_table(results)}\n")
     print("Roughness is the mean squared second difference of the actions, in square centimetres.")
     print(f"Rollouts: {out / 'rollouts.png'}")

@@ -49,7 +49,7 @@ def idle_frames(columns: Columns, lengths: np.ndarray, thresholds: Columns) -> n
 
 
 def _paired(columns: Columns, lengths: np.ndarray, features: Features) -> tuple[np.ndarray, ...]:
-    """A sample of actions (N, A), their state counterparts now, and a frame later; NaN where there is none."""
+    """Some actions (N, A), their state counterparts now, and a frame later; NaN where there is none."""
     counterparts = state_counterparts(features[ACTION], features.get(OBS_STATE))
     rows = spread_rows(lengths.sum(), 200_000)
     rows = rows[~np.isin(rows, np.cumsum(lengths) - 1)]

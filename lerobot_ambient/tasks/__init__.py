@@ -1,7 +1,7 @@
 """Simulated tasks. Importing this registers their environments with LeRobot and Gymnasium."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium
 from lerobot.envs import EnvConfig
@@ -10,12 +10,14 @@ _NAMESPACE = "lerobot_ambient"
 
 gymnasium.register(f"{_NAMESPACE}/Maze-v0", f"{__name__}.maze.env:make")
 gymnasium.register(f"{_NAMESPACE}/PushTKeypoints-v0", f"{__name__}.pusht:make")
+gymnasium.register(f"{_NAMESPACE}/Sorting-v0", f"{__name__}.sorting:make")
 
 
 @dataclass
 class PlanarEnvConfig(EnvConfig):
     """A task in which an action is the position (x, y) to move to."""
 
+    dimensions: ClassVar[tuple[str, ...]] = ("x", "y")
     fps: int = 10
     episode_length: int = 300
 
@@ -29,7 +31,8 @@ class PlanarEnvConfig(EnvConfig):
 
     def sim_settings(self) -> dict[str, Any]:
         position = {"control_mode": "position", "semantics": f"{self.type}-position-v1"}
-        return super().sim_settings() | position | {"state_names": ("x", "y"), "action_names": ("x", "y")}
+        names = dict.fromkeys(("state_names", "action_names"), self.dimensions)
+        return super().sim_settings() | position | names
 
 
 @EnvConfig.register_subclass("ambient_maze")
@@ -52,3 +55,11 @@ class MazeEnvConfig(PlanarEnvConfig):
 @dataclass
 class PushTKeypointsEnvConfig(PlanarEnvConfig):
     task: str | None = "PushTKeypoints-v0"
+
+
+@EnvConfig.register_subclass("ambient_sorting")
+@dataclass
+class SortingEnvConfig(PlanarEnvConfig):
+    dimensions: ClassVar[tuple[str, ...]] = ("x", "y", "grip")
+    task: str | None = "Sorting-v0"
+    episode_length: int = 120

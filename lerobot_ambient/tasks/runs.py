@@ -44,10 +44,48 @@ def results_table(results: dict[str, Result]) -> str:
     return "\n".join([head, *rows])
 
 
-def run_together(script: str, jobs: dict[str, dict[str, object]], logs: Path) -> None:
+def train(runs: dict[str, Path], steps: int, seed: int, at_once: int) -> None:
+    """For each run's folder, train a default policy on its `mixture/`, into its `train/`."""
+    flags = {
+        "policy.type": "ambient_diffusion",
+        "policy.device": "cpu",
+        "policy.push_to_hub": "false",
+        "trackio.enable": "false",
+        "dataset.repo_id": "local/mixture",
+        "batch_size": 128,
+        "num_workers": 0,
+        "steps": steps,
+        "seed": seed,
+    }
+    jobs = {
+        name: flags | {"dataset.root": f / "mixture", "output_dir": f / "train"} for name, f in runs.items()
+    }
+    _run_together("train", runs, jobs, at_once)
+
+
+def evaluate(runs: dict[str, Path], env: str, episodes: int, seed: int, at_once: int) -> None:
+    """Evaluate each run's last checkpoint, into its `eval/`. A maze's paths go to its `traces/`."""
+    flags = {
+        "env.type": env,
+        "eval.n_episodes": episodes,
+        "eval.batch_size": min(50, episodes),
+        "eval.use_async_envs": "false",
+        "seed": seed,
+    }
+    jobs = {
+        name: flags
+        | {"policy.path": f / "train/checkpoints/last/pretrained_model", "output_dir": f / "eval"}
+        | ({"env.trace_dir": f / "traces"} if env == "ambient_maze" else {})
+        for name, f in runs.items()
+    }
+    _run_together("eval", runs, jobs, at_once)
+
+
+def _run_together(
+    script: str, runs: dict[str, Path], jobs: dict[str, dict[str, object]], at_once: int
+) -> None:
     """Run `lerobot-<script>` once for each job's flags, a thread each, and print their progress."""
     progress = dict.fromkeys(jobs, "starting")
-    logs.mkdir(parents=True, exist_ok=True)
 
     def run(name: str) -> None:
         command = [
@@ -56,7 +94,7 @@ def run_together(script: str, jobs: dict[str, dict[str, object]], logs: Path) ->
             f"lerobot.scripts.lerobot_{script}",
             *(f"--{k}={v}" for k, v in jobs[name].items()),
         ]
-        log = logs / f"{script}-{name.replace(' ', '-')}.log"
+        log = runs[name] / f"{script}.log"
         environment = os.environ | {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
         with (
             log.open("w") as file,
@@ -75,7 +113,7 @@ def run_together(script: str, jobs: dict[str, dict[str, object]], logs: Path) ->
         progress[name] = "done"
 
     start = time.monotonic()
-    with ThreadPoolExecutor(len(jobs)) as pool:
+    with ThreadPoolExecutor(at_once) as pool:
         futures, pending = [pool.submit(run, name) for name in jobs], True
         while pending:
             pending = bool(wait(futures, timeout=10).not_done)

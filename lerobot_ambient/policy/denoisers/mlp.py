@@ -1,12 +1,12 @@
 """The default denoiser: a residual MLP that corrects a Wiener filter over the chunk's frequencies."""
 
-import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...actions import cosine_basis
 from .base import DenoiserConfig
 
 
@@ -23,12 +23,6 @@ class MlpConfig(DenoiserConfig):
 
     def build(self, chunk_size: int, action_dim: int, condition_dim: int) -> nn.Module:
         return SpectralMlp(self, chunk_size, action_dim, condition_dim)
-
-
-def cosine_basis(size: int) -> Tensor:
-    """The orthonormal DCT-II matrix (frequencies, steps)."""
-    steps = torch.arange(size)
-    return functional.normalize(torch.cos(math.pi / size * (steps + 0.5) * steps[:, None]), dim=1)
 
 
 class SpectralMlp(nn.Module):
