@@ -11,7 +11,8 @@ from .policy.configuration_ambient_diffusion import AmbientDiffusionConfig
 from .profile import STORAGE_FORMAT
 
 if TYPE_CHECKING:
-    from .api import mix
+    from .api import annotate, mix
+    from .mixture.edits import export_sheet
     from .mixture.hub import push
     from .mixture.recipe import Recipe, Source
     from .mixture.stored import Mixture
@@ -24,6 +25,8 @@ __all__ = [
     "Mixture",
     "Recipe",
     "Source",
+    "annotate",
+    "export_sheet",
     "mix",
     "push",
 ]
@@ -36,6 +39,8 @@ _LAZY = {
     "Mixture": ".mixture.stored",
     "Recipe": ".mixture.recipe",
     "Source": ".mixture.recipe",
+    "annotate": ".api",
+    "export_sheet": ".mixture.edits",
     "mix": ".api",
     "push": ".mixture.hub",
 }

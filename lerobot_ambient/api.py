@@ -1,28 +1,49 @@
-"""`mix`, which joins what the policy and the mixture may not import from each other."""
+"""`mix` and `annotate`, which join rooms that may not import each other."""
 
-from lerobot.configs import PreTrainedConfig
+import tempfile
+from pathlib import Path
 
-from .errors import AmbientError
+from .curation.annotation import fill_windows
 from .mixture.draft import make_draft
+from .mixture.edits import import_sheet
 from .mixture.recipe import Recipe
 from .mixture.stored import Mixture
 from .mixture.writer import write_mixture
-from .policy.configuration_ambient_diffusion import AmbientDiffusionConfig
+from .policy.checkpoints import read_checkpoint
 from .profile import Profile
 
 
 def mix(recipe: Recipe) -> Mixture:
     """Build the mixture that `recipe` describes, replacing an earlier one in the same place."""
-    draft = make_draft(recipe, _parent(recipe.policy_path) if recipe.policy_path else None)
+    return _build(recipe, read_checkpoint(recipe.policy_path).profile if recipe.policy_path else None)
+
+
+def annotate(
+    repo_id: str,
+    root: str | Path | None = None,
+    estimate_per: str | None = None,
+    seed: int | None = None,
+    import_path: str | Path | None = None,
+) -> Mixture:
+    """Estimate a mixture's sigmas again. Values that were set by hand stay, and so does its action coding.
+
+    Args:
+        estimate_per, seed: As in a recipe; by default the mixture's.
+        import_path: A sheet from `export_sheet`. The values that were edited are then set by hand.
+    """
+    mixture = Mixture.open(repo_id, root)
+    recipe = mixture.recipe()
+    recipe.estimate_per = estimate_per or recipe.estimate_per
+    recipe.seed = recipe.seed if seed is None else seed
+    with tempfile.TemporaryDirectory() as scratch:
+        if import_path:
+            recipe.imported = str(Path(scratch) / "imported.csv")
+            import_sheet(mixture, Path(import_path).expanduser(), Path(recipe.imported))
+        return _build(recipe, mixture.profile)
+
+
+def _build(recipe: Recipe, parent: Profile | None) -> Mixture:
+    draft = make_draft(recipe, parent)
+    fill_windows(draft)
     write_mixture(draft)
     return Mixture.open(recipe.repo_id, draft.root)
-
-
-def _parent(path: str) -> Profile:
-    try:
-        config = PreTrainedConfig.from_pretrained(path)
-    except (OSError, ValueError) as error:
-        raise AmbientError(f"Cannot read the checkpoint {path}: {error}") from error
-    if not isinstance(config, AmbientDiffusionConfig) or config.profile is None:
-        raise AmbientError(f"policy_path must be an ambient_diffusion checkpoint; {path} is {config.type}.")
-    return config.profile

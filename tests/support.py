@@ -46,6 +46,15 @@ def dataset(
     return str(root)
 
 
+def jittered(root, sizes, keep=None):
+    """A dataset with an episode for each size of jitter on its commands; or with some of those, to `keep`."""
+    rng, clean = np.random.default_rng(0), motions(len(sizes), 1)
+    pairs = [
+        (a + rng.normal(0, size, a.shape), np.r_[a[:1], a[:-1]]) for a, size in zip(clean, sizes, strict=True)
+    ]
+    return dataset(root, *zip(*(pairs[place] for place in keep or range(len(pairs))), strict=True))
+
+
 def edit_info(root, change):
     path = Path(root) / "meta/info.json"
     info = json.loads(path.read_text())

@@ -159,11 +159,6 @@ def test_bad_recipes_stop_without_asking_the_hub(hub, source, message):
     assert not hub.requests and not Path("mix").exists()
 
 
-def test_a_source_with_no_sigma_is_never_co_trained_silently():
-    with pytest.raises(AmbientError, match="local/b: no sigma_min"):
-        mixed(dataset("a"), dataset("b", motions(4, 1)))
-
-
 def test_the_command_prints_one_message_for_a_misspelt_key(capsys):
     Path("recipe.yaml").write_text("repo_id: me/mix\ntargets: [a]\n")
     assert main(["mix", "--config_path", "recipe.yaml"]) == 1
@@ -199,7 +194,7 @@ def test_episode_lists_round_trip(episodes):
 )
 def test_sheets_as_spreadsheets_save_them(text):
     Path("s.csv").write_bytes(text.encode())
-    assert read_sheet(Path("s.csv")) == {0: (0.25, 0), 3: (0.5, 0.1)}
+    assert read_sheet(Path("s.csv"), "me/b") == {0: (0.25, 0), 3: (0.5, 0.1)}
 
 
 @pytest.mark.parametrize(

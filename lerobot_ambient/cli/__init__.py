@@ -10,6 +10,9 @@ from ..errors import AmbientError
 
 COMMANDS = {
     "mix": "Mix target and suboptimal datasets into one that lerobot-train reads.",
+    "propose": "Rank one dataset's episodes, and write a recipe with the best as target.",
+    "annotate": "Estimate a mixture's sigmas again, or export or import their sheet.",
+    "report": "Show what a mixture trains at which noise level, and why, on one HTML page.",
     "push": "Upload a mixture to the Hub.",
     "demo": "Train and compare three policies in a maze, with no download and no GPU.",
 }

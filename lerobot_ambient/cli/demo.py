@@ -41,12 +41,12 @@ def run(args: list[str]) -> None:
     write_paths(out / "data/smooth", smooth_paths(config.smooth, rng))
     write_paths(out / "data/jagged", jagged_paths(config.jagged, rng))
 
-    print("2/4 Mixing", flush=True)
+    print("2/4 Mixing, and estimating the sigmas", flush=True)
     smooth, jagged = (Source(f"maze/{name}", str(out / "data" / name)) for name in ("smooth", "jagged"))
     extras = {
         "target only": [],
         "co-trained": [replace(jagged, sigma_min=0)],
-        "ambient": [replace(jagged, sigma_min=0.3)],
+        "ambient": [jagged],
     }
     folders = {name: out / name.replace(" ", "-") for name in extras}
     for name, folder in folders.items():

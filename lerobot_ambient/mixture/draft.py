@@ -19,8 +19,9 @@ from .folder import check_destination
 from .ingest import Ingest, Part, Standard
 from .matching import Features, mixture_features, names_of
 from .numbering import Bindings, brief
-from .origin import Origin
+from .origin import Origin, labels
 from .recipe import MAX_EPISODES, Recipe, Source
+from .sheet import IMPORTED_PATH, Sheet, read_sheets
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Draft:
     coding: ActionCoding
     parts: list[Part]
     bindings: Bindings
+    imported: dict[str, Sheet]  # by `labels`, with today's episode numbers
 
     @property
     def targets(self) -> list[Part]:
@@ -89,9 +91,16 @@ def make_draft(recipe: Recipe, parent: Profile | None = None) -> Draft:
         raise AmbientError(*problems)
 
     bindings, ingests = Bindings(root), {}
-    for place, catalogue in catalogues.items():
+    sheet = Path(recipe.imported or root / IMPORTED_PATH).expanduser()
+    imported, carried = read_sheets(sheet) if recipe.imported or sheet.exists() else {}, {}
+    names = labels([catalogue.origin for catalogue in catalogues.values()])
+    for (place, catalogue), name in zip(catalogues.items(), names, strict=True):
         with collecting(sources[place]):
-            ingests[place] = Ingest(sources[place], place < targets, catalogue, standard, bindings)
+            ingests[place] = Ingest(
+                sources[place], place < targets, catalogue, standard, bindings, name, imported.get(name, {})
+            )
+            if place >= targets:
+                carried[name] = ingests[place].imported
     problems += _overlaps(list(ingests.values()))
     if (count := sum(len(ingest.episodes) for ingest in ingests.values())) > MAX_EPISODES:
         refuse([*problems, f"A mixture takes at most {MAX_EPISODES:,} episodes; got {count:,}."])
@@ -122,7 +131,13 @@ def make_draft(recipe: Recipe, parent: Profile | None = None) -> Draft:
             columns, lengths, standard.features, recipe.chunk_size or default_chunk_size(standard.fps)
         )
     robot_type = catalogues[0].info.get("robot_type")
-    draft = Draft(recipe, root, standard.features, standard.fps, robot_type, coding, parts, bindings)
+    if unused := sorted(imported.keys() - carried.keys()):
+        parts[0].record.notes.append(
+            f"the imported sigmas of {', '.join(unused)} are kept, but match no source."
+        )
+    draft = Draft(
+        recipe, root, standard.features, standard.fps, robot_type, coding, parts, bindings, imported | carried
+    )
     _compare_parts(draft)
     return draft
 

@@ -14,10 +14,11 @@ from ..errors import AmbientError, refuse
 from ..profile import RECIPE_PATH
 from .card import dataset_card
 from .manifest import MANIFEST_PATH, SourceRecord, write_manifest
-from .origin import Origin, is_video
+from .origin import Origin, is_video, labels
 from .recipe import Recipe
+from .sheet import IMPORTED_PATH, read_sheets, sheet_table, write_sheet
 from .stored import Mixture
-from .whereabouts import LOCAL_PATH, find_origins
+from .whereabouts import LOCAL_PATH
 
 
 def push(
@@ -30,7 +31,7 @@ def push(
         push_sources: Also upload the local sources that are not on the Hub yet.
     """
     api, mixture = HfApi(), Mixture.open(repo_id, root)
-    origins = find_origins(mixture.root, mixture.sources)
+    origins = mixture.origins()
     if _holds_files(api, repo_id) and not api.file_exists(repo_id, MANIFEST_PATH, repo_type="dataset"):
         raise AmbientError(
             f"{repo_id} is on the Hub and is not a mixture, so it is left alone. Choose another repo_id."
@@ -39,10 +40,11 @@ def push(
     # Everything is checked before anything is uploaded.
     problems: list[str] = []
     uploads: dict[str, Path] = {}
-    for record, origin in zip(mixture.sources, origins, strict=True):
+    renamed = {label: label for label in labels(origins)}
+    for record, origin, label in zip(mixture.sources, origins, labels(origins), strict=True):
         if record.commit:
             continue
-        name = record.repo_id = _hub_name(record.repo_id, repo_id)
+        name = record.repo_id = renamed[label] = _hub_name(record.repo_id, repo_id)
         if name == repo_id or uploads.get(name, origin.folder) != origin.folder:
             problems.append(
                 f"Two datasets would both be {name}. Give the source its own repo_id, and mix again."
@@ -69,7 +71,7 @@ def push(
     for record in mixture.sources:
         record.commit = record.commit or commits[record.repo_id]
     with tempfile.TemporaryDirectory() as scratch:
-        _stage(mixture, Path(scratch))
+        _stage(mixture, Path(scratch), renamed)
         _upload(api, repo_id, Path(scratch), private, None)
     return mixture
 
@@ -97,7 +99,7 @@ def _is_copy(api: HfApi, copy: Origin, record: SourceRecord) -> bool:
     )
 
 
-def _stage(mixture: Mixture, scratch: Path) -> None:
+def _stage(mixture: Mixture, scratch: Path, renamed: dict[str, str]) -> None:
     """The files to upload: the mixture's, with every source named by its commit and no local path."""
     shutil.copytree(mixture.root / "meta", scratch / "meta")
     (scratch / LOCAL_PATH).unlink(missing_ok=True)
@@ -106,6 +108,14 @@ def _stage(mixture: Mixture, scratch: Path) -> None:
     for source, record in zip((*recipe.target, *recipe.suboptimal), mixture.sources, strict=True):
         source.repo_id, source.revision, source.root = record.repo_id, record.commit, None
         source.annotations = source.annotations and Path(source.annotations).name
+    if recipe.imported:
+        sheets = {
+            renamed[name]: sheet
+            for name, sheet in read_sheets(Path(recipe.imported)).items()
+            if name in renamed
+        }
+        write_sheet(sheet_table(sheets), scratch / IMPORTED_PATH)
+        recipe.imported = Path(IMPORTED_PATH).name
     parent = recipe.policy_path
     if parent and (parent.startswith((".", "/")) or parent.count("/") != 1):
         parent = None

@@ -17,7 +17,7 @@ from .matching import Features, match
 from .numbering import Bindings, brief, format_episodes, motion_digests
 from .origin import Origin
 from .recipe import Source
-from .sheet import SIGMAS, read_sheet
+from .sheet import SIGMAS, Sheet, read_sheet
 from .table import Table, table_name
 from .units import Gauge, check_units, convert_units
 from .videos import video_faults
@@ -45,15 +45,18 @@ class Part:
         source: The recipe's entry, with today's episode numbers.
         sheet: Its annotations, likewise.
         episodes: `source_episode`, first `row` in `table`, `frames`, leading `idle` frames, `motion`,
-            `task`, `sigma_min` and `sigma_max`. A sigma that nobody gave is NaN.
+            `task`, `sigma_min` and `sigma_max`. A sigma that nobody gave is NaN until it is estimated;
+            `estimate_low` and `estimate_high` are then its interval, and otherwise stay NaN.
+        chunk_sigmas: `sigma_min` for each row of `table`, where it is estimated per chunk.
     """
 
     source: Source
-    sheet: dict[int, tuple[float, float]]
+    sheet: Sheet
     origin: Origin
     record: SourceRecord
     table: Table
     episodes: pd.DataFrame
+    chunk_sigmas: np.ndarray | None = None
 
     @property
     def lengths(self) -> np.ndarray:
@@ -67,8 +70,16 @@ class Ingest:
     lengths: np.ndarray
 
     def __init__(
-        self, source: Source, is_target: bool, catalogue: Catalogue, standard: Standard, bindings: Bindings
+        self,
+        source: Source,
+        is_target: bool,
+        catalogue: Catalogue,
+        standard: Standard,
+        bindings: Bindings,
+        label: str,
+        imported: Sheet,
     ) -> None:
+        """`label` is the source's name in sheets, and `imported` its rows of the imported one."""
         self.is_target, self.catalogue, self.standard = is_target, catalogue, standard
         self.notes: list[str] = []
         self.left_out: dict[str, list[int]] = {}
@@ -86,8 +97,11 @@ class Ingest:
             )
         self.sheet = {}
         if source.annotations:
-            sheet = read_sheet(Path(source.annotations).expanduser())
+            sheet = read_sheet(Path(source.annotations).expanduser(), label)
             self.sheet = bindings.carry(sheet, "sheet", catalogue, action, self.notes)
+        self.imported = {}
+        if imported and not is_target:
+            self.imported = bindings.carry(imported, "imported sheet", catalogue, action, self.notes)
         self.source = source
         self.selected = self.episodes.index
         if (frames := self.episodes["length"].sum() / min(1, self.alignment.stride)) > MAX_SOURCE_FRAMES:
@@ -99,9 +113,11 @@ class Ingest:
     def _windows(self) -> dict[str, np.ndarray]:
         source, rough = self.source, self.source.kind in (None, "rough")
         defaults = (0, 0) if self.is_target else (np.nan, 0) if rough else (1, np.nan)
-        given = pd.DataFrame(list(self.sheet.values()), list(self.sheet), SIGMAS, dtype=float).reindex(
-            self.episodes.index
+        imported, own = (
+            pd.DataFrame(list(sheet.values()), list(sheet), SIGMAS, dtype=float).reindex(self.episodes.index)
+            for sheet in (self.imported, self.sheet)
         )
+        given = imported.fillna(own)
         windows = {
             name: given[name]
             .fillna(default if (value := getattr(source, name)) is None else value)
@@ -242,6 +258,8 @@ class Ingest:
                 "motion": motion_digests(self.columns[ACTION], self.lengths),
                 "task": pd.Series(self.columns["task_index"][starts, 0].astype(int)).map(record.tasks),
                 **{name: self.episodes[name].to_numpy() for name in ("idle", *SIGMAS)},
+                "estimate_low": np.nan,
+                "estimate_high": np.nan,
             }
         )
         table = Table.cached(

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from ..columns import starts_of
+from ..columns import frames_of, starts_of
 from ..errors import AmbientError
 from .ingest import Part
+from .sheet import SIGMAS
 
 MAX_INDICES = 250_000_000  # LeRobot's sampler holds eight bytes for each, in every process
 
@@ -62,3 +63,21 @@ def lay_out(parts: list[Part], target_share: float | None) -> pd.DataFrame:
     return table.assign(
         episode_index=table.index, dataset_from_index=starts, dataset_to_index=starts + table["length"]
     )
+
+
+def window_shares(episodes: pd.DataFrame, chunk_sigmas: np.ndarray | None) -> pd.DataFrame:
+    """One source's distinct windows, with the `length` in indices of each, from its rows of the table."""
+    table = episodes[[*SIGMAS, "length"]]
+    if chunk_sigmas is not None:
+        first, sizes = (
+            (episodes["row"] + episodes["idle"]).to_numpy(),
+            (episodes["frames"] - episodes["idle"]).to_numpy(),
+        )
+        table = pd.DataFrame(
+            {
+                "sigma_min": chunk_sigmas[np.repeat(first, sizes) + frames_of(sizes)],
+                "sigma_max": np.repeat(episodes["sigma_max"], sizes),
+                "length": np.repeat(episodes["length"] / sizes, sizes),
+            }
+        )
+    return table.groupby(list(SIGMAS)).sum().reset_index()

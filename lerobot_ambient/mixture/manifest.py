@@ -5,12 +5,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import draccus
+import numpy as np
 
 from ..errors import AmbientError
 from .alignment import Alignment
 
 MIXTURE_VERSION = 1
 MANIFEST_PATH = "meta/mixture.json"
+CHUNK_SIGMAS_PATH = "meta/chunk-sigmas-{}.npy"
 
 
 @dataclass
@@ -53,3 +55,9 @@ def read_manifest(root: Path) -> list[SourceRecord]:
             f"The mixture in {root} has format {stored['format_version']}. Upgrade lerobot-ambient."
         )
     return draccus.decode(list[SourceRecord], stored["sources"])
+
+
+def read_chunk_sigmas(root: Path, place: int) -> np.ndarray | None:
+    """`sigma_min` for each row of the source at `place`, mapped; None if its episodes' values hold."""
+    path = root / CHUNK_SIGMAS_PATH.format(place)
+    return np.load(path, mmap_mode="r") if path.exists() else None

@@ -1,7 +1,7 @@
 """Where a source's files are, on this disk or at a commit on the Hub, and whether they have changed."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,6 +101,17 @@ class Origin:
             return f"{path.stat().st_size} bytes"
         with path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def labels(origins: Sequence[Origin]) -> list[str]:
+    """Each source's name in a sheet: its repo_id, numbered where different datasets share one."""
+    folders: dict[str, dict[Path, int]] = {}
+    names = []
+    for origin in origins:
+        seen = folders.setdefault(origin.repo_id, {})
+        number = seen.setdefault(origin.folder, len(seen) + 1)
+        names.append(origin.repo_id + f" #{number}" * (number > 1))
+    return names
 
 
 def is_video(file: str) -> bool:

@@ -15,10 +15,11 @@ from ..actions import ACTION_MASK
 from ..columns import starts_of
 from ..noise import IS_TARGET, WINDOW
 from .cameras import Cameras
-from .manifest import read_manifest
+from .manifest import read_chunk_sigmas, read_manifest
 from .table import Table
 from .whereabouts import find_origins
 
+_UNUSED = ("tasks", "estimate_low", "estimate_high")
 _ABSENT = 128  # a missing camera's grey, for policies that do not read the mask
 
 
@@ -60,12 +61,17 @@ class MixtureReader(BaseDatasetReader):
 
     def __getstate__(self) -> dict[str, Any]:
         # A worker maps the episodes table again, rather than receiving a copy.
-        return {name: value for name, value in vars(self).items() if name not in ("_episode", "_spans")}
+        mapped = ("_episode", "_spans", "_chunk_sigmas")
+        return {name: value for name, value in vars(self).items() if name not in mapped}
+
+    @cached_property
+    def _chunk_sigmas(self) -> list[np.ndarray | None]:
+        return [read_chunk_sigmas(self.meta.root, place) for place in range(len(self.tables))]
 
     @cached_property
     def _episode(self) -> dict[str, np.ndarray]:
         table = self.meta.episodes.data
-        return {name: table[name].to_numpy() for name in table.column_names if name != "tasks"}
+        return {name: table[name].to_numpy() for name in table.column_names if name not in _UNUSED}
 
     @property
     def _chosen(self) -> slice | list[int]:
@@ -125,8 +131,10 @@ class MixtureReader(BaseDatasetReader):
             mine, columns = source == place, self.tables[place].columns
             for key in self.keys:
                 batch[key][mine] = columns[key][(wanted[key][mine].T + own["row"][mine]).T]
-            task = columns["task_index"][own["row"][mine] + frame[mine], 0]
-            batch["task_index"][mine] = self.task_indices[place][task.astype(int)]
+            row = own["row"][mine] + frame[mine]
+            batch["task_index"][mine] = self.task_indices[place][columns["task_index"][row, 0].astype(int)]
+            if (sigmas := self._chunk_sigmas[place]) is not None:
+                batch[WINDOW][mine, 0] = sigmas[row]
         for key in self.keys:
             np.copyto(batch[key], self.meta.stats[key]["mean"], where=np.isnan(batch[key]))
         batch |= {f"{key}_padding_mask": has[source] for key, has in self.has_camera.items() if not has.all()}

@@ -14,6 +14,7 @@ import yaml
 from ..errors import AmbientError, refuse
 
 KINDS = ("rough", "other_task", "failed")
+GRAINS = ("episode", "source", "chunk")
 UNITS = ("percent", "degrees", "old_degrees", "radians", "ticks")
 MAX_SOURCES = 1_000
 MAX_EPISODES = 5_000_000
@@ -31,7 +32,7 @@ class Source:
         episodes: Such as "0-40, 55"; all by default.
         kind: What is wrong with a suboptimal source: `rough` (the default), `other_task` or `failed`.
         weight: Its share, relative to the other sources of its list.
-        sigma_min: It trains at noise levels above this...
+        sigma_min: It trains at noise levels above this, which is estimated if it is not given...
         sigma_max: ...and below this.
         annotations: A sheet of episode_index, sigma_min and sigma_max, which overrides the two above.
         cameras: The mixture's camera -> this source's, or null for none.
@@ -157,6 +158,9 @@ class Recipe:
         deltas: The action dimensions that are increments, and so are summed when the rate changes.
         chunk_size: Steps in an action chunk; about 1.6 seconds by default.
         policy_path: A checkpoint whose action coding to take, for fine-tuning it.
+        estimate_per: What gets an estimate of sigma_min of its own: each episode, source or chunk.
+        seed: Of the estimates.
+        imported: The sheet that `annotate` keeps; by default that of the mixture being replaced.
     """
 
     repo_id: str = ""
@@ -168,6 +172,9 @@ class Recipe:
     deltas: list[str] | None = None
     chunk_size: int | None = None
     policy_path: str | None = None
+    estimate_per: str = GRAINS[0]
+    seed: int = 0
+    imported: str | None = None
 
     def __post_init__(self) -> None:
         self.target, self.suboptimal = (
@@ -191,7 +198,7 @@ class Recipe:
         def beside(value: str | None) -> str | None:
             return str((path.parent / value).resolve()) if value and (path.parent / value).exists() else value
 
-        recipe.policy_path = beside(recipe.policy_path)
+        recipe.policy_path, recipe.imported = beside(recipe.policy_path), beside(recipe.imported)
         for source in (*recipe.target, *recipe.suboptimal):
             source.root, source.annotations = beside(source.root), beside(source.annotations)
             if not source.root:
@@ -229,4 +236,8 @@ class Recipe:
             problems.append(f"fps must be from 1 to 1000; got {self.fps}.")
         if self.chunk_size is not None and not 0 < self.chunk_size <= MAX_CHUNK_SIZE:
             problems.append(f"chunk_size must be from 1 to {MAX_CHUNK_SIZE}; got {self.chunk_size}.")
+        if self.estimate_per not in GRAINS:
+            problems.append(f"estimate_per must be one of {', '.join(GRAINS)}; got {self.estimate_per!r}.")
+        if not 0 <= self.seed < 2**63:
+            problems.append(f"seed must be from 0 to 2^63 - 1; got {self.seed}.")
         refuse(problems)

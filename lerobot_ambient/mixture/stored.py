@@ -1,14 +1,18 @@
 """A mixture on disk, as seen from Python."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
-from ..profile import Profile
+from ..profile import RECIPE_PATH, Profile
 from .draft import locate
 from .manifest import SourceRecord, read_manifest
 from .numbering import brief
+from .origin import Origin
+from .recipe import Recipe
+from .table import Table
+from .whereabouts import find_origins
 
 
 @dataclass
@@ -31,6 +35,28 @@ class Mixture:
             pd.read_parquet(folder / "meta/episodes"),
             Profile.load(folder),
         )
+
+    def origins(self) -> list[Origin]:
+        """Where each source is today. Stops if one has changed since it was mixed."""
+        return find_origins(self.root, self.sources)
+
+    def episodes_of(self, place: int) -> pd.DataFrame:
+        """The episodes of the source at `place`, in its own order."""
+        return self.episodes[self.episodes["source"] == place].sort_values("row")
+
+    def tables(self) -> list[Table]:
+        """Each source's aligned rows."""
+        return [
+            Table.of(record, origin, self.episodes_of(place)["source_episode"].to_numpy)
+            for place, (record, origin) in enumerate(zip(self.sources, self.origins(), strict=True))
+        ]
+
+    def recipe(self) -> Recipe:
+        """What makes this mixture again, in its place."""
+        recipe = Recipe.load(self.root / RECIPE_PATH)
+        for source, origin in zip((*recipe.target, *recipe.suboptimal), self.origins(), strict=True):
+            source.root = None if origin.commit else str(origin.folder)
+        return replace(recipe, repo_id=self.repo_id, root=str(self.root))
 
     def summary(self) -> pd.DataFrame:
         """For each source: its kind, episodes, frames that are sampled, share of the items, and window."""

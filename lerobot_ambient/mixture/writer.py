@@ -10,38 +10,27 @@ import numpy as np
 import pandas as pd
 
 from ..columns import spread_rows
-from ..errors import refuse
 from ..limits import CommandLimits
 from ..noise import closed_bands, scarcest_share
 from ..profile import RECIPE_PATH, STORAGE_FORMAT, Profile, measure_extremes, measure_moments
 from .draft import Draft, joined
 from .folder import replacing
 from .ingest import Part
-from .layout import lay_out
-from .manifest import write_manifest
+from .layout import lay_out, window_shares
+from .manifest import CHUNK_SIGMAS_PATH, write_manifest
 from .metadata import column_stats, write_metadata
-from .numbering import brief
 from .recipe import Source
-from .sheet import SIGMAS
+from .sheet import IMPORTED_PATH, SIGMAS, sheet_table, write_sheet
 from .table import prune_cache
 from .whereabouts import LOCAL_PATH, describe
 
 
 def write_mixture(draft: Draft) -> None:
-    refuse(
-        [
-            f"{part.record.repo_id}: no {name} for {brief(missing)}. Set `{name}` on the source, or in its "
-            "`annotations` sheet. A sigma_min of 0 trains it at every level, faults included."
-            for part in draft.parts
-            for name in SIGMAS
-            if (missing := part.episodes["source_episode"][part.episodes[name].isna()].tolist())
-        ]
-    )
     episodes = lay_out(draft.parts, draft.recipe.target_share)
     records = [part.record for part in draft.parts]
     tasks = list(dict.fromkeys(text for record in records for text in record.tasks.values()))
     profile, stats = _measure(draft)
-    windows, weights = episodes[list(SIGMAS)].to_numpy(), episodes["length"].to_numpy()
+    windows, weights = _windows(draft, episodes)
     profile.closed_bands = closed_bands(windows)
     profile.scarcest_share = scarcest_share(windows, weights / weights.sum())
     with replacing(draft.root) as scratch:
@@ -49,12 +38,24 @@ def write_mixture(draft: Draft) -> None:
         write_metadata(scratch, draft.features, episodes, tasks, stats, **info)
         write_manifest(scratch, records)
         profile.save(scratch)
+        for place, part in enumerate(draft.parts):
+            if part.chunk_sigmas is not None:
+                np.save(scratch / CHUNK_SIGMAS_PATH.format(place), part.chunk_sigmas.astype(np.float32))
         draft.bindings.save(scratch)
         _write_recipe(draft, scratch)
         (scratch / LOCAL_PATH).write_text(
             json.dumps([describe(draft.root, p.origin, p.record) for p in draft.parts])
         )
     prune_cache()
+
+
+def _windows(draft: Draft, episodes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The mixture's windows (N, 2), and the indices (N,) that have each."""
+    shares = pd.concat(
+        window_shares(own, draft.parts[place].chunk_sigmas)
+        for place, (_, own) in enumerate(episodes.groupby("source"))
+    )
+    return shares[list(SIGMAS)].to_numpy(), shares["length"].to_numpy()
 
 
 def _measure(draft: Draft) -> tuple[Profile, dict[str, Any]]:
@@ -104,6 +105,14 @@ def _write_recipe(draft: Draft, scratch: Path) -> None:
     if parent and Path(parent).exists():
         parent = os.path.relpath(parent, meta)
     recipe = replace(
-        draft.recipe, root=None, target=sources[:targets], suboptimal=sources[targets:], policy_path=parent
+        draft.recipe,
+        root=None,
+        target=sources[:targets],
+        suboptimal=sources[targets:],
+        policy_path=parent,
+        imported=None,
     )
+    if any(draft.imported.values()):
+        write_sheet(sheet_table(draft.imported), scratch / IMPORTED_PATH)
+        recipe.imported = Path(IMPORTED_PATH).name
     recipe.save(scratch / RECIPE_PATH)

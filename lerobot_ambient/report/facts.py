@@ -1,0 +1,143 @@
+"""Everything that a report says, as JSON's types. Pictures are the page's own business."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from lerobot.datasets import LeRobotDataset
+from lerobot.utils.constants import ACTION, OBS_STATE
+
+from ..columns import spread_rows
+from ..curation.chunks import Chunks, Motions, pool
+from ..curation.classifier import LEVELS
+from ..curation.locality import measure_locality
+from ..curation.sigmas import GAP, SigmaEstimator
+from ..curation.spectrum import measure_spectrum
+from ..errors import AmbientError
+from ..mixture.layout import window_shares
+from ..mixture.manifest import read_chunk_sigmas
+from ..mixture.matching import names_of
+from ..mixture.origin import labels
+from ..mixture.sheet import SIGMAS
+from ..mixture.stored import Mixture
+from ..noise import admits
+from ..policy.checkpoints import read_checkpoint
+from ..policy.modeling_ambient_diffusion import AmbientDiffusionPolicy
+
+REPORT_VERSION = 1
+Facts = dict[str, Any]
+_SIGMA = (torch.arange(200, dtype=torch.float64) + 0.5) / 200
+
+
+def gather_facts(mixture: Mixture, policy_path: str | None = None) -> Facts:
+    """Args:
+    policy_path: A checkpoint, local or on the Hub, whose locality to measure.
+    """
+    locality = _locality(mixture, policy_path) if policy_path else None
+    episodes = [mixture.episodes_of(place) for place in range(len(mixture.sources))]
+    motions = [
+        Motions(table.columns, own, mixture.profile.coding)
+        for table, own in zip(mixture.tables(), episodes, strict=True)
+    ]
+    target = pool([m for m, record in zip(motions, mixture.sources, strict=True) if record.kind == "target"])
+    open_to = np.array(
+        [_open_to(own, read_chunk_sigmas(mixture.root, place)) for place, own in enumerate(episodes)]
+    )
+    features, seed = (
+        json.loads((mixture.root / "meta/info.json").read_bytes())["features"],
+        mixture.recipe().seed,
+    )
+    names, summary = labels(mixture.origins()), mixture.summary().to_dict("records")
+
+    def describe(place: int) -> Facts:
+        record, chunks = mixture.sources[place], pool([motions[place]])
+        spectrum = measure_spectrum(target, chunks, mixture.profile.fps)
+        return summary[place] | {
+            "source": names[place],
+            "commit": record.commit,
+            "tasks": list(record.tasks.values()),
+            "share_by_level": (open_to[place] / open_to.sum(0)).tolist(),
+            "spectrum": spectrum and asdict(spectrum),
+            "classifier": _curves(target, chunks, seed) if record.kind == "rough" else None,
+            "cameras": {
+                key: record.alignment.cameras.get(key)
+                for key in features
+                if features[key]["dtype"] == "video"
+            },
+            "ranges": _ranges(motions[place], features),
+            "left_out": record.left_out,
+            "remarks": mixture.remarks(place),
+        }
+
+    columns = [
+        "episode_index",
+        "source",
+        "source_episode",
+        "frames",
+        "idle",
+        *SIGMAS,
+        "estimate_low",
+        "estimate_high",
+    ]
+    return {
+        "format_version": REPORT_VERSION,
+        "repo_id": mixture.repo_id,
+        "fps": mixture.profile.fps,
+        "chunk_size": mixture.profile.coding.chunk_size,
+        "levels": _SIGMA.tolist(),
+        "sources": [describe(place) for place in range(len(names))],
+        "episodes": json.loads(mixture.episodes[columns].to_json(orient="records")),
+        "locality": locality,
+    }
+
+
+def _open_to(episodes: pd.DataFrame, chunk_sigmas: np.ndarray | None) -> np.ndarray:
+    """The indices (levels,) of a source that each level admits."""
+    shares = window_shares(episodes, chunk_sigmas)
+    admitted = admits(torch.tensor(shares[list(SIGMAS)].to_numpy()), _SIGMA[:, None])
+    return admitted.numpy() @ shares["length"].to_numpy()
+
+
+def _curves(target: Chunks, source: Chunks, seed: int) -> Facts:
+    estimator = SigmaEstimator(target, source, seed)
+    curves = {
+        "sigma": LEVELS,
+        "target": estimator.target,
+        "source": estimator.source,
+        "error": estimator.error,
+    }
+    overall = zip(("sigma_min", "estimate_low", "estimate_high"), estimator.overall().tolist(), strict=True)
+    return {name: values.tolist() for name, values in curves.items()} | dict(overall) | {"allowed_gap": GAP}
+
+
+def _ranges(source: Motions, features: Facts) -> dict[str, dict[str, list[float] | None]]:
+    """Feature -> dimension -> its least value, 1st and 99th percentile, and greatest; None if absent."""
+    ranges = {}
+    for key in (key for key in (ACTION, OBS_STATE) if key in source.columns):
+        values = source.columns[key]
+        usual = np.quantile(values[spread_rows(len(values), 100_000)], [0.01, 0.99], axis=0)
+        rows = zip(names_of(features[key]), np.stack([values.min(0), *usual, values.max(0)], 1), strict=True)
+        ranges[key] = {name: None if np.isnan(row).any() else row.tolist() for name, row in rows}
+    return ranges
+
+
+def _locality(mixture: Mixture, path: str) -> Facts:
+    config = read_checkpoint(path)
+    config.device = "cpu"
+    policy = AmbientDiffusionPolicy.from_pretrained(path, config=config)
+    steps = {ACTION: [step / mixture.profile.fps for step in range(policy.coding.chunk_size)]}
+    targets = mixture.episodes["episode_index"][mixture.episodes["is_target"]].tolist()
+    data = LeRobotDataset(
+        mixture.repo_id, mixture.root, targets[:: 1 + len(targets) // 32], delta_timestamps=steps
+    )
+    for key, feature in ((config.input_features or {}) | (config.output_features or {})).items():
+        own = data.meta.features.get(key)
+        if own is None or (own["dtype"] != "video" and tuple(own["shape"]) != feature.shape):
+            raise AmbientError(
+                f"The checkpoint {path} needs '{key}' of shape {feature.shape}; the mixture lacks it."
+            )
+    items = data.__getitems__(np.linspace(0, len(data) - 1, 32).astype(int).tolist())
+    return asdict(measure_locality(policy, torch.utils.data.default_collate(items)))
