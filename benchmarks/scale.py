@@ -57,7 +57,8 @@ def measure(name: str, command: list[str], folder: Path) -> None:
     if process.returncode:
         sys.exit(log.read_text())
     main, worker = peaks.pop(process.pid) / 1e9, np.max([[0, 0], *peaks.values()], 0) / 1e9
-    text = f"  {name:<12}{(first_step or time.monotonic()) - start:7.1f} s   {main[0]:.1f} GB ({main[1]:.1f} its own)"
+    seconds = (first_step or time.monotonic()) - start
+    text = f"  {name:<12}{seconds:7.1f} s   {main[0]:.1f} GB ({main[1]:.1f} its own)"
     print(text + f"; a worker {worker[0]:.1f} GB ({worker[1]:.1f} its own)" * bool(first_step), flush=True)
 
 
@@ -79,8 +80,9 @@ def run(size: str, folder: Path) -> None:
         )
         return
     flags = (
-        "--policy.type=ambient_diffusion --policy.device=cpu --policy.push_to_hub=false --trackio.enable=false "
-        "--dataset.repo_id=me/mix --steps=200 --log_freq=1 --batch_size=128 --num_workers=2 --save_checkpoint=false"
+        "--policy.type=ambient_diffusion --policy.device=cpu --policy.push_to_hub=false "
+        "--trackio.enable=false --dataset.repo_id=me/mix --steps=200 --log_freq=1 "
+        "--batch_size=128 --num_workers=2 --save_checkpoint=false"
     )
     paths = [f"--dataset.root={folder / 'mix'}", f"--output_dir={folder / 'run'}"]
     measure("first step", ["lerobot-train", *flags.split(), *paths], folder)

@@ -1,11 +1,14 @@
 """The action coding: how raw actions become the chunks to which a sigma refers."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from .columns import pick_joints
 
 MAX_DEFAULT_CHUNK = 64
 ACTION_MASK = "observation.action_mask"  # batch key, bool (A,): the dimensions that the item's robot has
@@ -41,10 +44,7 @@ class ActionCoding:
 
     def anchors(self, state: Tensor | None) -> Tensor:
         """What actions are relative to, (B, A), for a state (B, S); (1, A) of zeros without one."""
-        if state is None:
-            return torch.zeros(1, len(self.anchor))
-        anchor = torch.tensor(self.anchor, device=state.device)
-        return torch.where(anchor >= 0, state.reshape(len(state), -1)[:, anchor], 0)
+        return pick_joints(state, self.anchor)
 
     def encode(self, actions: Tensor, anchors: Tensor) -> Tensor:
         """Raw chunks (B, H, A), with the `anchors` (B, A) of their first step, to coded chunks (B, H, A)."""
@@ -58,12 +58,19 @@ class ActionCoding:
         return coded * scale + centre + anchors[:, None]
 
     def matches(self, other: "ActionCoding") -> bool:
-        """Whether a sigma means the same under both."""
+        """Whether a sigma means the same under `other`, which may also code joints that never moved here."""
+        scale = np.where(self.scale, other.scale, 0)
         return (
             (self.chunk_size, self.anchor) == (other.chunk_size, other.anchor)
-            and np.allclose(self.scale, other.scale, rtol=1e-3, atol=0)
-            and np.allclose(self.centre, other.centre, rtol=1e-5, atol=1e-3 * np.array(self.scale))
+            and np.allclose(self.scale, scale, rtol=1e-3, atol=0)
+            and np.allclose(self.centre, other.centre, rtol=1e-5, atol=1e-3 * scale)
         )
+
+    def widened(self, low: Sequence[float], high: Sequence[float]) -> "ActionCoding":
+        """With a scale for each joint that never moved, if new actions from `low` to `high` (A,) need one."""
+        reach = np.abs(np.array([low, high]) - self.centre).max(0)
+        needed = reach > 1e-5 * np.abs(self.centre)
+        return replace(self, scale=np.where(self.scale, self.scale, reach * needed).tolist())
 
 
 def follows(actions: np.ndarray, state: np.ndarray) -> np.ndarray:

@@ -9,13 +9,13 @@ from .mixture.edits import import_sheet
 from .mixture.recipe import Recipe
 from .mixture.stored import Mixture
 from .mixture.writer import write_mixture
-from .policy.checkpoints import read_checkpoint
+from .policy.parents import inheritance
 from .profile import Profile
 
 
 def mix(recipe: Recipe) -> Mixture:
     """Build the mixture that `recipe` describes, replacing an earlier one in the same place."""
-    return _build(recipe, read_checkpoint(recipe.policy_path).profile if recipe.policy_path else None)
+    return _build(recipe, inheritance(recipe.policy_path)[0]["profile"] if recipe.policy_path else None)
 
 
 def annotate(

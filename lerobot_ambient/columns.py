@@ -4,6 +4,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import torch
+from torch import Tensor
+
+ARM_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll")
+INTERVENTION = "intervention"  # a DAgger recording's column: whether the human was driving
 
 
 def read_column(table: pa.Table, key: str) -> np.ndarray:
@@ -28,6 +33,25 @@ def dimension_names(feature: dict[str, Any]) -> list[str] | None:
 def joint_name(name: str) -> str:
     """A name without what LeRobot's releases have put around it: `main_gripper`, `gripper.pos`."""
     return name.lower().removeprefix("main_").removesuffix(".pos")
+
+
+def is_arm_joint(name: str) -> bool:
+    return joint_name(name).endswith(ARM_JOINTS)
+
+
+def robot_names(names: list[str] | None) -> list[str] | None:
+    """An arm's joints as LeRobot's robots spell them today, so that a rollout matches them by name."""
+    if names and all(joint_name(name).endswith((*ARM_JOINTS, "gripper")) for name in names):
+        return [f"{joint_name(name)}.pos" for name in names]
+    return names
+
+
+def pick_joints(state: Tensor | None, places: list[int]) -> Tensor:
+    """The dimensions (B, A) of a state (B, S) at `places`, zero for a place of -1; (1, A) without a state."""
+    if state is None:
+        return torch.zeros(1, len(places))
+    index = torch.tensor(places, device=state.device)
+    return torch.where(index >= 0, state.reshape(len(state), -1)[:, index], 0)
 
 
 def state_counterparts(action: dict[str, Any], state: dict[str, Any] | None) -> np.ndarray:

@@ -159,10 +159,11 @@ def fit(policy, data, steps, size=64):
     return policy.eval()
 
 
-def command(name, *args, succeeds=True, **environment):
+def command(name, *args, succeeds=True, stdin=subprocess.DEVNULL, **environment):
     """Run an installed command, and return what it printed."""
     done = subprocess.run(
         [str(Path(sys.executable).parent / name), *map(str, args)],
+        stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -212,8 +212,6 @@ def test_fine_tuning_needs_the_parents_coding(data):
 
 def test_a_checkpoint_that_cannot_be_loaded_whole_is_refused(data):
     new_policy(data, **SMALL).save_pretrained("saved")
-    with pytest.raises(AmbientError, match=r"--policy\.path"):
-        new_policy(data, pretrained_path=Path("saved"))
     weights = load_file("saved/model.safetensors")
     save_file({k: v for k, v in weights.items() if "head" not in k}, "saved/model.safetensors")
     with pytest.raises(RuntimeError, match="head"):

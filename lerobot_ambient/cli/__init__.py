@@ -14,6 +14,7 @@ COMMANDS = {
     "annotate": "Estimate a mixture's sigmas again, or export or import their sheet.",
     "report": "Show what a mixture trains at which noise level, and why, on one HTML page.",
     "push": "Upload a mixture to the Hub.",
+    "check": "Try a checkpoint against a robot without moving it, and print the rollout command.",
     "demo": "Train and compare three policies in a maze, with no download and no GPU.",
 }
 

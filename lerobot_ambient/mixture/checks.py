@@ -4,12 +4,11 @@ import numpy as np
 from lerobot.utils.constants import ACTION, OBS_STATE
 
 from ..actions import follows
-from ..columns import frames_of, joint_name, spread_rows, starts_of, state_counterparts
+from ..columns import frames_of, is_arm_joint, joint_name, spread_rows, starts_of, state_counterparts
 from ..errors import AmbientError
 from ..profile import Columns
 from .alignment import ColumnMap
 from .matching import Features, names_of
-from .units import is_arm_joint
 
 _TURNS = (2 * np.pi, 200, 360, 4096)  # one revolution, in each unit
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 
@@ -15,12 +15,13 @@ from ..errors import AmbientError, refuse
 from ..profile import Columns, Profile, measure_coding
 from .catalogue import Catalogue
 from .checks import stillness
+from .corrections import split_by_driver
 from .folder import check_destination
 from .ingest import Ingest, Part, Standard
 from .matching import Features, mixture_features, names_of
 from .numbering import Bindings, brief
 from .origin import Origin, labels
-from .recipe import MAX_EPISODES, Recipe, Source
+from .recipe import DRIVERS, MAX_EPISODES, Recipe, Source
 from .sheet import IMPORTED_PATH, Sheet, read_sheets
 
 
@@ -75,14 +76,22 @@ def make_draft(recipe: Recipe, parent: Profile | None = None) -> Draft:
         except AmbientError as error:
             problems.extend(f"{source.repo_id or source.root}: {text}" for text in error.problems)
 
-    sources, targets = [*recipe.target, *recipe.suboptimal], len(recipe.target)
-    catalogues: dict[int, Catalogue] = {}
-    for place, source in enumerate(sources):
+    entries: list[tuple[Source, bool, Catalogue | None]] = []
+    for place, source in enumerate([*recipe.target, *recipe.suboptimal]):
+        found: list[tuple[Source, bool, Catalogue | None]] = [(source, place < len(recipe.target), None)]
         with collecting(source):
             origin = Origin.of(source)
             if root.resolve().is_relative_to(origin.folder):
                 raise AmbientError(f"the mixture would be written inside it, in {root}. Choose another root.")
-            catalogues[place] = Catalogue(origin)
+            catalogue = Catalogue(origin)
+            found = [(*entry, catalogue) for entry in split_by_driver(source, found[0][1], catalogue)]
+        entries += found
+    entries.sort(key=lambda entry: not entry[1])
+    sources, targets = [entry[0] for entry in entries], sum(entry[1] for entry in entries)
+    if not targets:
+        raise AmbientError(*problems, "The target holds no frame in which the human was driving.")
+    recipe = replace(recipe, target=sources[:targets], suboptimal=sources[targets:])
+    catalogues = {place: entry[2] for place, entry in enumerate(entries) if entry[2]}
     standard = None
     if 0 in catalogues:
         with collecting(sources[0]):
@@ -122,10 +131,10 @@ def make_draft(recipe: Recipe, parent: Profile | None = None) -> Draft:
                 parts.append(ingest.finish())
     refuse(problems)
 
+    columns = joined([part.table.columns for part in parts[:targets]])
     if parent:
-        coding = parent.coding
+        coding = parent.coding.widened(np.fmin.reduce(columns[ACTION]), np.fmax.reduce(columns[ACTION]))
     else:
-        columns = joined([part.table.columns for part in parts[:targets]])
         lengths = np.concatenate([part.lengths for part in parts[:targets]])
         coding = measure_coding(
             columns, lengths, standard.features, recipe.chunk_size or default_chunk_size(standard.fps)
@@ -147,11 +156,15 @@ def _standard(recipe: Recipe, catalogues: dict[int, Catalogue], parent: Profile 
     features = mixture_features(first, catalogues[0])
     if any(None in mapping.values() for mapping in first.dimensions.values()):
         raise AmbientError("the first target sets the mixture's dimensions, so it cannot lack one.")
-    fps = recipe.fps or round(parent.fps if parent else catalogues[0].fps)
+    fps = recipe.fps or round((parent and parent.fps) or catalogues[0].fps)
+    for key, order in parent.names.items() if parent else ():
+        own = {joint_name(name): name for name in names_of(features[key])} if key in features else {}
+        if own.keys() == set(map(joint_name, order)):
+            features[key]["names"] = [own[joint_name(name)] for name in order]
     names = [joint_name(name) for name in names_of(features[ACTION])]
     if parent:
         ours = (fps, recipe.chunk_size or parent.coding.chunk_size, len(names))
-        theirs = (round(parent.fps), parent.coding.chunk_size, len(parent.coding.scale))
+        theirs = (round(parent.fps or fps), parent.coding.chunk_size, len(parent.coding.scale))
         if ours != theirs:
             raise AmbientError(
                 f"its (fps, chunk_size, action size) would be {ours}; the checkpoint's are {theirs}."
@@ -172,7 +185,8 @@ def _overlaps(ingests: list[Ingest]) -> list[str]:
     for one, other in combinations(ingests, 2):
         a, b = one.catalogue.origin, other.catalogue.origin
         same = a.folder == b.folder or (a.repo_id == b.repo_id and (a.commit or b.commit))
-        if same and len(shared := one.selected.intersection(other.selected)):
+        apart = {one.source.driver, other.source.driver} == set(DRIVERS)
+        if same and not apart and len(shared := one.selected.intersection(other.selected)):
             roles = "both target and suboptimal" if one.is_target != other.is_target else "listed twice"
             problems.append(
                 f"{a.repo_id}: {brief(sorted(shared))} would be {roles}. Give each entry its own `episodes`."

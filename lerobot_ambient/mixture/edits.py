@@ -60,6 +60,7 @@ def _current(mixture: Mixture) -> pd.DataFrame:
     names = np.array(labels(mixture.origins()))
     table = episodes.assign(repo_id=names[episodes["source"]], episode_index=episodes["source_episode"])
     table = table.set_index(["repo_id", "episode_index"])[[*SIGMAS, "estimate_low", "estimate_high"]]
+    table = table[~table.index.duplicated()]  # a DAgger episode's stretches share a row
     # An episode that an import shut out of every level is not in the mixture, and can be let back in.
     imported = sheet_table(_imported(mixture))
     return pd.concat([table, imported[~imported.index.isin(table.index)]]).sort_index()

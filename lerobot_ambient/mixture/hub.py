@@ -18,6 +18,7 @@ from .origin import Origin, is_video, labels
 from .recipe import Recipe
 from .sheet import IMPORTED_PATH, read_sheets, sheet_table, write_sheet
 from .stored import Mixture
+from .summary import summarise
 from .whereabouts import LOCAL_PATH
 
 
@@ -104,6 +105,8 @@ def _stage(mixture: Mixture, scratch: Path, renamed: dict[str, str]) -> None:
     shutil.copytree(mixture.root / "meta", scratch / "meta")
     (scratch / LOCAL_PATH).unlink(missing_ok=True)
     write_manifest(scratch, mixture.sources)
+    mixture.profile.sources = summarise(mixture.sources, mixture.episodes)
+    mixture.profile.save(scratch)
     recipe = Recipe.load(mixture.root / RECIPE_PATH)
     for source, record in zip((*recipe.target, *recipe.suboptimal), mixture.sources, strict=True):
         source.repo_id, source.revision, source.root = record.repo_id, record.commit, None

@@ -12,13 +12,14 @@ from ..errors import AmbientError, refuse
 from ..profile import Columns
 from .catalogue import Catalogue
 from .checks import find_deltas, idle_frames, joint_notes, non_finite
+from .corrections import stretches
 from .manifest import SourceRecord
 from .matching import Features, match
 from .numbering import Bindings, brief, format_episodes, motion_digests
 from .origin import Origin
 from .recipe import Source
 from .sheet import SIGMAS, Sheet, read_sheet
-from .table import Table, table_name
+from .table import Table, cut, table_name
 from .units import Gauge, check_units, convert_units
 from .videos import video_faults
 
@@ -44,9 +45,9 @@ class Part:
     Attributes:
         source: The recipe's entry, with today's episode numbers.
         sheet: Its annotations, likewise.
-        episodes: `source_episode`, first `row` in `table`, `frames`, leading `idle` frames, `motion`,
-            `task`, `sigma_min` and `sigma_max`. A sigma that nobody gave is NaN until it is estimated;
-            `estimate_low` and `estimate_high` are then its interval, and otherwise stay NaN.
+        episodes: `source_episode`, its `first_frame` here, first `row` in `table`, `frames`,
+            leading `idle` frames, `motion`, `task`, `sigma_min` and `sigma_max`. A sigma that nobody gave
+            is NaN until it is estimated; `estimate_low` and `estimate_high` are then its interval.
         chunk_sigmas: `sigma_min` for each row of `table`, where it is estimated per chunk.
     """
 
@@ -134,7 +135,7 @@ class Ingest:
         """Drop the episodes marked in `bad` (E,), and their rows once those are loaded."""
         if not bad.any():
             return
-        episodes = self.episodes.index[bad].tolist()
+        episodes = self.episodes.index[bad].unique().tolist()
         self.left_out.setdefault(reason, []).extend(episodes)
         if damaged and self.is_target:
             self.damage.append(f"{brief(episodes)}: {reason}")
@@ -201,6 +202,19 @@ class Ingest:
         self.columns, self.lengths = alignment.resample(self.columns, self.lengths)
         if alignment.stride != 1:
             self.notes.append(f"resampled from {catalogue.fps:g} to {standard.fps} fps.")
+        self.episodes = self.episodes.assign(first_frame=0)
+        if self.source.driver:
+            self._keep_stretches(self.source.driver)
+
+    def _keep_stretches(self, driver: str) -> None:
+        """Each of the driver's stretches becomes an episode, so that no chunk spans a hand-over."""
+        kept = stretches(self.catalogue, self.episodes.index, self.lengths, self.alignment, driver)
+        if kept.empty:
+            raise AmbientError(f"the {driver} drives in none of its episodes.")
+        place, first, frames = kept.to_numpy().T
+        self.columns, self.lengths = cut(self.columns, starts_of(self.lengths)[place] + first, frames), frames
+        self.episodes = self.episodes.iloc[place].assign(first_frame=first)
+        self.notes.append(f"the {driver} drives in {len(kept):,} stretch{'es' * (len(kept) > 1)}.")
 
     def _check_videos(self) -> None:
         origin = self.catalogue.origin
@@ -220,7 +234,10 @@ class Ingest:
         self.episodes = self.episodes.assign(
             idle=idle_frames(self.columns, self.lengths, self.standard.still)
         )
-        self._leave_out((self.episodes["idle"] == self.lengths).to_numpy(), "motionless")
+        self._leave_out(
+            (self.episodes["idle"] == self.lengths).to_numpy(),
+            "a motionless stretch" if self.source.driver else "motionless",
+        )
         self._require_episodes()
 
         catalogue, origin, used = self.catalogue, self.catalogue.origin, self.episodes.index.to_numpy()
@@ -245,7 +262,9 @@ class Ingest:
             alignment=self.alignment,
             files=prints,
             tasks={index: catalogue.tasks[index] for index in indices},
-            table=table_name(prints, self.alignment, used),
+            table=table_name(
+                prints, self.alignment, np.stack([used, self.episodes["first_frame"], self.lengths])
+            ),
             left_out=self.left_out,
             notes=self.notes,
         )
@@ -257,13 +276,17 @@ class Ingest:
                 "frames": self.lengths,
                 "motion": motion_digests(self.columns[ACTION], self.lengths),
                 "task": pd.Series(self.columns["task_index"][starts, 0].astype(int)).map(record.tasks),
-                **{name: self.episodes[name].to_numpy() for name in ("idle", *SIGMAS)},
+                **{name: self.episodes[name].to_numpy() for name in ("first_frame", "idle", *SIGMAS)},
                 "estimate_low": np.nan,
                 "estimate_high": np.nan,
             }
         )
         table = Table.cached(
-            record.table, lambda: (self.columns, self.episodes[[*catalogue.episodes, "file_row"]])
+            record.table,
+            lambda: (
+                self.columns,
+                self.episodes[[*catalogue.episodes, "file_row"]][~self.episodes.index.duplicated()],
+            ),
         )
         self.columns = {}  # from here on the rows are mapped from disk
         return Part(self.source, self.sheet, origin, record, table, episodes)

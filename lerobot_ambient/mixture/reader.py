@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 import torch
 from lerobot.datasets import BaseDatasetReader, LeRobotDatasetMetadata, resolve_episode_indices
 from lerobot.datasets.feature_utils import check_delta_timestamps, get_delta_indices
@@ -47,10 +48,10 @@ class MixtureReader(BaseDatasetReader):
         self.tasks = meta.tasks.index.tolist()
         for place, (record, origin) in enumerate(zip(records, origins, strict=True)):
             self.tables.append(
-                table := Table.of(record, origin, partial(self._source_episodes, place, slice(None)))
+                table := Table.of(record, origin, partial(self._episodes_of, place, slice(None)))
             )
             self.cameras.append(Cameras(origin, table, record.alignment, meta.fps))
-            self.cameras[-1].fetch(self._source_episodes(place, self._chosen))
+            self.cameras[-1].fetch(self._episodes_of(place, self._chosen)["source_episode"].unique())
             self.task_indices.append(indices := np.zeros(max(record.tasks) + 1, int))
             indices[list(record.tasks)] = meta.tasks["task_index"][list(record.tasks.values())]
 
@@ -83,8 +84,12 @@ class MixtureReader(BaseDatasetReader):
             *(self._episode[name][self._chosen] for name in ("episode_index", "dataset_from_index", "length"))
         )
 
-    def _source_episodes(self, place: int, chosen: slice | list[int]) -> np.ndarray:
-        return np.sort(self._episode["source_episode"][chosen][self._episode["source"][chosen] == place])
+    def _episodes_of(self, place: int, chosen: slice | list[int]) -> pd.DataFrame:
+        own, names = (
+            self._episode["source"][chosen] == place,
+            ("source_episode", "first_frame", "frames", "row"),
+        )
+        return pd.DataFrame({name: self._episode[name][chosen][own] for name in names}).sort_values("row")
 
     @property
     def num_frames(self) -> int:
@@ -142,7 +147,12 @@ class MixtureReader(BaseDatasetReader):
         fields: dict[str, Any] = {key: torch.from_numpy(values).unbind() for key, values in batch.items()}
         fields["task"] = [self.tasks[index] for index in batch["task_index"]]
         for key in self.has_camera:
-            fields[key] = map(partial(self._images, key), source, own["source_episode"], wanted[key])
+            fields[key] = map(
+                partial(self._images, key),
+                source,
+                own["source_episode"],
+                (wanted[key].T + own["first_frame"]).T,
+            )
         return [dict(zip(fields, values, strict=True)) for values in zip(*fields.values(), strict=True)]
 
     def _images(self, key: str, source: int, episode: int, frames: np.ndarray) -> torch.Tensor:

@@ -14,6 +14,7 @@ import yaml
 from ..errors import AmbientError, refuse
 
 KINDS = ("rough", "other_task", "failed")
+DRIVERS = ("human", "policy")
 GRAINS = ("episode", "source", "chunk")
 UNITS = ("percent", "degrees", "old_degrees", "radians", "ticks")
 MAX_SOURCES = 1_000
@@ -30,6 +31,7 @@ class Source:
         root: The local folder that holds `repo_id`.
         revision: A branch, tag or commit on the Hub. The mixture pins the commit.
         episodes: Such as "0-40, 55"; all by default.
+        driver: Only the `human`'s or the `policy`'s frames of a DAgger recording; by default it is split.
         kind: What is wrong with a suboptimal source: `rough` (the default), `other_task` or `failed`.
         weight: Its share, relative to the other sources of its list.
         sigma_min: It trains at noise levels above this, which is estimated if it is not given...
@@ -47,6 +49,7 @@ class Source:
     root: str | None = None
     revision: str | None = None
     episodes: str | list[int] | None = None
+    driver: str | None = None
     kind: str | None = None
     weight: float | None = None
     sigma_min: float | None = None
@@ -85,6 +88,8 @@ class Source:
             found.append("it needs a repo_id or a root.")
         if self.kind not in (None, *KINDS):
             found.append(f"kind must be one of {', '.join(KINDS)}; got {self.kind!r}.")
+        if self.driver not in (None, *DRIVERS):
+            found.append(f"driver must be one of {', '.join(DRIVERS)}; got {self.driver!r}.")
         if self.units not in (None, *UNITS):
             found.append(f"units must be one of {', '.join(UNITS)}; got {self.units!r}.")
         if self.weight is not None and not 0 < self.weight < math.inf:

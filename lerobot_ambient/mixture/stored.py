@@ -1,6 +1,7 @@
 """A mixture on disk, as seen from Python."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -47,7 +48,7 @@ class Mixture:
     def tables(self) -> list[Table]:
         """Each source's aligned rows."""
         return [
-            Table.of(record, origin, self.episodes_of(place)["source_episode"].to_numpy)
+            Table.of(record, origin, partial(self.episodes_of, place))
             for place, (record, origin) in enumerate(zip(self.sources, self.origins(), strict=True))
         ]
 
@@ -60,19 +61,8 @@ class Mixture:
 
     def summary(self) -> pd.DataFrame:
         """For each source: its kind, episodes, frames that are sampled, share of the items, and window."""
-        rows = []
-        for source, (_, episodes) in zip(self.sources, self.episodes.groupby("source"), strict=True):
-            rows.append(
-                {
-                    "source": source.repo_id,
-                    "kind": source.kind,
-                    "episodes": len(episodes),
-                    "frames": int((episodes["frames"] - episodes["idle"]).sum()),
-                    "share": episodes["length"].sum() / self.episodes["length"].sum(),
-                    "window": _window(episodes["sigma_min"], episodes["sigma_max"]),
-                }
-            )
-        return pd.DataFrame(rows)
+        table = pd.DataFrame(map(vars, self.profile.sources))
+        return table.drop(columns=["commit", "license"]).rename(columns={"repo_id": "source"})
 
     def remarks(self, place: int) -> list[str]:
         """Everything left out of a source, with the reason, and its notes."""
@@ -94,16 +84,3 @@ class Mixture:
         fps, size = self.profile.fps, self.profile.coding.chunk_size
         head = f"{self.repo_id} in {self.root}: {fps:g} fps, chunks of {size} actions"
         return "\n\n".join([head, table, "\n".join(remarks)]).strip()
-
-
-def _window(low: pd.Series, high: pd.Series) -> str:
-    def span(values: pd.Series) -> str:
-        least, most = values.min(), values.max()
-        return f"{least:.3g}" if least == most else f"{values.median():.2g} ({least:.2g} to {most:.2g})"
-
-    if (low <= high).all():
-        return "all levels"
-    sides = [f"sigma > {span(low)}"] * bool((low < 1).any()) + [f"sigma < {span(high)}"] * bool(
-        (high > 0).any()
-    )
-    return " or ".join(sides)

@@ -14,6 +14,7 @@ import pandas as pd
 from filelock import FileLock
 from lerobot.utils.constants import HF_LEROBOT_HOME
 
+from ..columns import frames_of, starts_of
 from ..profile import Columns
 from .alignment import Alignment
 from .catalogue import Catalogue
@@ -28,6 +29,12 @@ def table_name(files: dict[str, str], alignment: Alignment, episodes: np.ndarray
     """A digest of everything that the rows depend on."""
     content = json.dumps([MIXTURE_VERSION, files, asdict(alignment)], sort_keys=True).encode()
     return hashlib.sha256(content + episodes.tobytes()).hexdigest()[:32]
+
+
+def cut(columns: Columns, starts: np.ndarray, lengths: np.ndarray) -> Columns:
+    """The stretches of rows at `starts` (E,), end to end."""
+    rows = np.repeat(starts, lengths) + frames_of(lengths)
+    return {key: values[rows] for key, values in columns.items()}
 
 
 class Table:
@@ -69,17 +76,25 @@ class Table:
         return cls(folder)
 
     @classmethod
-    def of(cls, record: SourceRecord, origin: Origin, episodes: Callable[[], np.ndarray]) -> "Table":
-        """A mixed source's table, aligned afresh on a machine that has none. `episodes` gives those used."""
+    def of(cls, record: SourceRecord, origin: Origin, episodes: Callable[[], pd.DataFrame]) -> "Table":
+        """A mixed source's table, aligned afresh on a machine that has none.
+
+        Args:
+            episodes: Gives its rows of the mixture's episodes table, in the order of `row`.
+        """
 
         def make() -> tuple[Columns, pd.DataFrame]:
             origin.fetch(file for file in record.files if file.startswith("meta/"))
-            catalogue, used, alignment = Catalogue(origin), episodes(), record.alignment
+            catalogue, own, alignment = Catalogue(origin), episodes(), record.alignment
+            used, place = np.unique(own["source_episode"], return_inverse=True)
             rows = catalogue.read(used, alignment.source_keys)
             listed = catalogue.episodes.loc[used].assign(file_row=rows.file_rows)
             if (rows.lengths != listed["length"]).any():
                 raise OSError(f"The data files of {record.repo_id} in {origin.folder} are incomplete.")
-            return alignment.resample(alignment.convert(rows.columns), rows.lengths)[0], listed
+            columns, lengths = alignment.resample(alignment.convert(rows.columns), rows.lengths)
+            return cut(
+                columns, starts_of(lengths)[place] + own["first_frame"].to_numpy(), own["frames"].to_numpy()
+            ), listed
 
         return cls.cached(record.table, make)
 

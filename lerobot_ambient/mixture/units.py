@@ -5,20 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from lerobot.utils.constants import ACTION, OBS_STATE
 
-from ..columns import joint_name, spread_rows, starts_of
+from ..columns import is_arm_joint, joint_name, spread_rows, starts_of
 from ..errors import AmbientError
 from ..profile import Columns
 from .alignment import Alignment
 from .matching import Features, names_of
 from .recipe import Source
 
-ARM_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll")
 TICK = 360 / 4096  # degrees; the SO-100's and the Koch's servos alike
 _FAR = 8  # a ratio of movement sizes that no difference in task explains
-
-
-def is_arm_joint(name: str) -> bool:
-    return joint_name(name).endswith(ARM_JOINTS)
 
 
 @dataclass

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..columns import spread_rows
-from ..limits import CommandLimits
 from ..noise import closed_bands, scarcest_share
-from ..profile import RECIPE_PATH, STORAGE_FORMAT, Profile, measure_extremes, measure_moments
+from ..profile import RECIPE_PATH, STORAGE_FORMAT, Profile, measure_profile
 from .draft import Draft, joined
 from .folder import replacing
 from .ingest import Part
@@ -21,6 +20,7 @@ from .manifest import CHUNK_SIGMAS_PATH, write_manifest
 from .metadata import column_stats, write_metadata
 from .recipe import Source
 from .sheet import IMPORTED_PATH, SIGMAS, sheet_table, write_sheet
+from .summary import summarise
 from .table import prune_cache
 from .whereabouts import LOCAL_PATH, describe
 
@@ -31,6 +31,7 @@ def write_mixture(draft: Draft) -> None:
     tasks = list(dict.fromkeys(text for record in records for text in record.tasks.values()))
     profile, stats = _measure(draft)
     windows, weights = _windows(draft, episodes)
+    profile.sources = summarise(records, episodes)
     profile.closed_bands = closed_bands(windows)
     profile.scarcest_share = scarcest_share(windows, weights / weights.sum())
     with replacing(draft.root) as scratch:
@@ -61,13 +62,8 @@ def _windows(draft: Draft, episodes: pd.DataFrame) -> tuple[np.ndarray, np.ndarr
 def _measure(draft: Draft) -> tuple[Profile, dict[str, Any]]:
     """Scales come from the target, so that no suboptimal episode can shift them."""
 
-    def extremes(parts: list[Part]) -> np.ndarray:
-        return np.concatenate(
-            [measure_extremes(part.table.columns, part.lengths, draft.coding) for part in parts]
-        )
-
     target = joined([part.table.columns for part in draft.targets])
-    stats, (mean, std) = column_stats(target), measure_moments(target)
+    stats = column_stats(target)
     if draft.suboptimal:
         # Where the target never varies, other policies would divide the other sources' values by 1e-8.
         tables = [part.table.columns for part in draft.parts]
@@ -79,10 +75,10 @@ def _measure(draft: Draft) -> tuple[Profile, dict[str, Any]]:
             stats[key] |= {
                 name: np.where(flat, pooled[name], stats[key][name]) for name in pooled if name != "count"
             }
-    limits = CommandLimits.fit(
-        extremes(draft.targets), extremes(draft.suboptimal) if draft.suboptimal else None
-    )
-    return Profile(draft.fps, draft.coding, limits, mean, std), stats
+    lengths = np.concatenate([part.lengths for part in draft.targets])
+    # A policy's own rollouts run up to its limits, and would widen them with every round of corrections.
+    others = [(part.table.columns, part.lengths) for part in draft.suboptimal if part.record.kind != "failed"]
+    return measure_profile(target, lengths, draft.features, draft.fps, draft.coding, others), stats
 
 
 def _write_recipe(draft: Draft, scratch: Path) -> None:

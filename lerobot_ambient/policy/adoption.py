@@ -7,14 +7,13 @@ import numpy as np
 import pyarrow.dataset as arrow
 from lerobot.configs import FeatureType
 from lerobot.datasets import LeRobotDatasetMetadata
-from lerobot.utils.constants import ACTION, HF_LEROBOT_HUB_CACHE
+from lerobot.utils.constants import ACTION, HF_LEROBOT_HUB_CACHE, OBS_STATE
 
 from ..actions import MAX_DEFAULT_CHUNK, default_chunk_size
-from ..columns import read_column
+from ..columns import INTERVENTION, joint_name, read_column, robot_names
 from ..errors import AmbientError
-from ..limits import CommandLimits
 from ..noise import closed_bands
-from ..profile import RECIPE_PATH, STORAGE_FORMAT, Profile, measure_coding, measure_extremes, measure_moments
+from ..profile import RECIPE_PATH, STORAGE_FORMAT, Profile, SourceNote, measure_coding, measure_profile
 from .configuration_ambient_diffusion import AmbientDiffusionConfig
 
 
@@ -27,46 +26,88 @@ def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> None:
             if (config.encoder.reads(feature) if feature.type is FeatureType.VISUAL else _numeric(meta, key))
         }
     config.validate_features()
+    if config.profile:
+        _check_sizes(config.profile, meta)
 
-    data = Profile.load(meta.root) if meta.storage_format == STORAGE_FORMAT else _measure(config, meta)
-    bands = data.closed_bands
-    flags = [f"--config_path={meta.root / RECIPE_PATH}", f"--root={meta.root}"]
-    downloaded = meta.root.is_relative_to(HF_LEROBOT_HUB_CACHE)  # the Hub's cache is no place to write
-    remix = shlex.join(["lerobot-ambient", "mix", *flags[: 1 if downloaded else 2]])
-
+    is_mixture = meta.storage_format == STORAGE_FORMAT
+    data = Profile.load(meta.root) if is_mixture else _measure(config, meta)
+    remix = ["lerobot-ambient", "mix", f"--config_path={meta.root / RECIPE_PATH}", f"--root={meta.root}"]
+    if not is_mixture:
+        remix[2:] = ["--repo_id=me/mix", f"--target=[{meta.root}]"]
+    elif meta.root.is_relative_to(HF_LEROBOT_HUB_CACHE):  # the Hub's cache is no place to write
+        remix.pop()
     if config.profile is None:
-        size = data.coding.chunk_size
-        if config.chunk_size is None and size > MAX_DEFAULT_CHUNK:
-            raise AmbientError(f"The mixture has chunks of {size} steps: add --policy.chunk_size={size}.")
-        if config.chunk_size not in (None, size):
-            if bands:
-                raise AmbientError(
-                    f"The mixture's sigmas are for chunks of {size} steps, not {config.chunk_size}. "
-                    f"Leave out --policy.chunk_size, or run:\n  {remix} --chunk_size={config.chunk_size}"
-                )
-            data.coding.chunk_size = config.chunk_size  # without windows, no sigma depends on it
-        inputs = config.input_features or {}
-        config.profile = replace(
-            data,
-            mean={key: value for key, value in data.mean.items() if key in inputs},
-            std={key: value for key, value in data.std.items() if key in inputs},
-        )
+        config.profile = _new(config, data, shlex.join(remix))
     else:
-        if config.profile.fps != data.fps:
+        config.profile = _extended(
+            config.profile, data, shlex.join([*remix, f"--policy_path={config.pretrained_path}"])
+        )
+    config.action_feature_names = robot_names(config.profile.names.get(ACTION))
+
+
+def _new(config: AmbientDiffusionConfig, data: Profile, remix: str) -> Profile:
+    size = data.coding.chunk_size
+    if config.chunk_size is None and size > MAX_DEFAULT_CHUNK:
+        raise AmbientError(f"The mixture has chunks of {size} steps: add --policy.chunk_size={size}.")
+    if config.chunk_size not in (None, size):
+        if data.closed_bands:
             raise AmbientError(
-                f"The checkpoint acts at {config.profile.fps:g} fps and the dataset is at {data.fps:g}. "
-                f"Resample it with `lerobot-ambient mix --fps={config.profile.fps:g}`."
+                f"The mixture's sigmas are for chunks of {size} steps, not {config.chunk_size}. "
+                f"Leave out --policy.chunk_size, or run:\n  {remix} --chunk_size={config.chunk_size}"
             )
-        if bands and not config.profile.coding.matches(data.coding):
+        data.coding.chunk_size = config.chunk_size  # without windows, no sigma depends on it
+    inputs = config.input_features or {}
+    return replace(
+        data,
+        mean={key: value for key, value in data.mean.items() if key in inputs},
+        std={key: value for key, value in data.std.items() if key in inputs},
+    )
+
+
+def _check_sizes(parent: Profile, meta: LeRobotDatasetMetadata) -> None:
+    for key, size in ((ACTION, len(parent.coding.scale)), (OBS_STATE, len(parent.limits.state_low))):
+        own = int(np.prod(meta.features[key]["shape"])) if key in meta.features else 0
+        if own != size:
             raise AmbientError(
-                "The mixture's sigmas are for another action coding than the checkpoint's. Run:\n"
-                f"  {remix} --policy_path={shlex.quote(str(config.pretrained_path))}"
+                f"The checkpoint's '{key}' has {size} dimensions, and the dataset's has {own}."
             )
-        config.profile.limits = config.profile.limits.union(data.limits)
-        # A parent's bands stay: what it learnt at each level outlasts fine-tuning.
-        both = np.array([*config.profile.closed_bands, *bands]).reshape(-1, 2)
-        config.profile.closed_bands = closed_bands(both[:, ::-1])
-        config.profile.scarcest_share = data.scarcest_share
+
+
+def _extended(parent: Profile, data: Profile, remix: str) -> Profile:
+    """The parent's coding and scales, opened to whatever the new demonstrations do beyond them."""
+    if parent.fps not in (0, data.fps):
+        raise AmbientError(
+            f"The checkpoint acts at {parent.fps:g} fps and the dataset is at {data.fps:g}. "
+            f"To resample it, run:\n  {remix}"
+        )
+    for key in parent.names.keys() & data.names.keys():
+        theirs, ours = ([joint_name(name) for name in profile.names[key]] for profile in (parent, data))
+        if theirs != ours:
+            way = f" To reorder it, run:\n  {remix}" if sorted(theirs) == sorted(ours) else ""
+            raise AmbientError(
+                f"The checkpoint's '{key}' is {', '.join(theirs)}; the dataset's is {', '.join(ours)}.{way}"
+            )
+    if None not in (parent.in_degrees, data.in_degrees) and parent.in_degrees != data.in_degrees:
+        raise AmbientError(
+            "One of the checkpoint and the dataset is in degrees, and the other in -100..100. Mix the "
+            "dataset behind a first target that is in the checkpoint's units, and state the `units` of each."
+        )
+    coding = data.coding if parent.coding.matches(data.coding) else parent.coding
+    if data.closed_bands and coding is not data.coding:
+        raise AmbientError(
+            f"The mixture's sigmas are for another action coding than the checkpoint's. Run:\n  {remix}"
+        )
+    # A parent's bands stay: what it learnt at each level outlasts fine-tuning.
+    bands = np.array([*parent.closed_bands, *data.closed_bands]).reshape(-1, 2)
+    return replace(
+        data,
+        coding=coding.widened(data.limits.low, data.limits.high),
+        limits=data.limits.covering(parent.limits, moves=bool(parent.fps)),
+        mean=parent.mean,
+        std={key: np.where(std, std, data.std.get(key, 0)).tolist() for key, std in parent.std.items()},
+        in_degrees=data.in_degrees if parent.in_degrees is None else parent.in_degrees,
+        closed_bands=closed_bands(bands[:, ::-1]),
+    )
 
 
 def _numeric(meta: LeRobotDatasetMetadata, key: str) -> bool:
@@ -81,10 +122,16 @@ def _measure(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> Pr
             f"ambient_diffusion scales actions from the rows of {meta.repo_id}, and {meta.root} has no "
             "parquet files. Train on LeRobot's default storage format, without --dataset.streaming."
         )
-    keys = [key for key in (ACTION, *(config.input_features or {})) if _numeric(meta, key)]
+    wanted = dict.fromkeys((ACTION, OBS_STATE, INTERVENTION, *(config.input_features or {})))
+    keys = [key for key in wanted if _numeric(meta, key)]
     table = arrow.dataset(files).to_table([*keys, "episode_index"])
     episode = table["episode_index"].to_numpy()
     columns = {key: read_column(table, key) for key in keys}
+    if not columns.pop(INTERVENTION, np.ones(1)).all():
+        raise AmbientError(
+            f"{meta.repo_id} is a DAgger recording, so training on it whole would imitate the policy's own "
+            "mistakes. `lerobot-ambient mix` splits it by who was driving."
+        )
     for key, values in columns.items():
         if len(bad := np.unique(episode[~np.isfinite(values).all(1)])):
             raise AmbientError(
@@ -98,5 +145,10 @@ def _measure(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> Pr
         coding = measure_coding(
             columns, lengths, meta.features, config.chunk_size or default_chunk_size(meta.fps)
         )
-    limits = CommandLimits.fit(measure_extremes(columns, lengths, coding))
-    return Profile(meta.fps, coding, limits, *measure_moments(columns))
+    profile = measure_profile(columns, lengths, meta.features, meta.fps, coding)
+    commit = meta.root.name if meta.root.is_relative_to(HF_LEROBOT_HUB_CACHE) else None
+    name = meta.repo_id if meta.repo_id.count("/") == 1 else f"local/{meta.root.name}"  # never a path
+    profile.sources = [
+        SourceNote(name, commit, None, "target", len(lengths), len(episode), 1.0, "all levels")
+    ]
+    return profile

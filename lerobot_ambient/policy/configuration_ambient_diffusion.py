@@ -1,6 +1,8 @@
 """The flags of `--policy.type=ambient_diffusion`."""
 
+from copy import copy
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from lerobot.configs import NormalizationMode, PreTrainedConfig
 from lerobot.optim import AdamWConfig
@@ -9,10 +11,12 @@ from lerobot.optim.schedulers import CosineAnnealingWithWarmupSchedulerConfig
 from ..actions import MAX_DEFAULT_CHUNK
 from ..errors import AmbientError, refuse
 from ..profile import Profile
-from .denoisers import DenoiserConfig, MlpConfig
+from .denoisers import DenoiserConfig, MlpConfig, StockConfig
 from .encoders import EncoderConfig, RgbConfig
+from .parents import inheritance
 
 CHECKPOINT_VERSION = 1
+TAGS = ("lerobot-ambient", "diffusion-policy")
 
 
 @PreTrainedConfig.register_subclass("ambient_diffusion")
@@ -25,6 +29,8 @@ class AmbientDiffusionConfig(PreTrainedConfig):
         n_action_steps: Actions executed before the next prediction. By default a quarter of a chunk.
         n_overlap_steps: Unexecuted actions of one chunk that the next fades in from. By default 3/16
             of a chunk; 0 makes chunks independent.
+        rtc_training_max_delay: The longest delay, in steps, that trained real-time chunking accepts.
+        rollout_fps: Confirms a rollout at another rate than training's.
         num_inference_steps: Solver steps. One is added for each target-only band of levels that they miss.
         condition_dim: Size of the encoded observation.
         levels_per_item: Noise levels drawn in a step, for each item of the batch.
@@ -38,6 +44,8 @@ class AmbientDiffusionConfig(PreTrainedConfig):
     chunk_size: int | None = None
     n_action_steps: int | None = None
     n_overlap_steps: int | None = None
+    rtc_training_max_delay: int | None = None
+    rollout_fps: float | None = None
     num_inference_steps: int = 6
 
     encoder: EncoderConfig = field(default_factory=RgbConfig)
@@ -63,6 +71,17 @@ class AmbientDiffusionConfig(PreTrainedConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        # Here, since LeRobot shapes the dataset's items by these fields before it builds the policy.
+        if self.pretrained_path and self.profile is None:
+            kept, offered = inheritance(self.pretrained_path, self.pretrained_revision)
+            unset = {
+                name: value
+                for name, value in offered.items()
+                if getattr(self, name) == getattr(type(self), name)
+            }
+            for name, value in (kept | unset).items():
+                setattr(self, name, value)
+        self.tags: list[str] | None = list(dict.fromkeys([*(self.tags or ()), *TAGS]))
         least = {"n_overlap_steps": 0, "min_levels": 0} | dict.fromkeys(
             ("chunk_size", "n_action_steps", "num_inference_steps", "condition_dim", "levels_per_item"), 1
         )
@@ -73,7 +92,7 @@ class AmbientDiffusionConfig(PreTrainedConfig):
         ]
         if self.format_version > CHECKPOINT_VERSION:
             problems.append(f"This checkpoint has format {self.format_version}. Upgrade lerobot-ambient.")
-        if self.n_obs_steps != 1:
+        if self.n_obs_steps != 1 and not isinstance(self.denoiser, StockConfig):
             problems.append(
                 f"The policy sees one observation: n_obs_steps must be 1; got {self.n_obs_steps}."
             )
@@ -84,6 +103,31 @@ class AmbientDiffusionConfig(PreTrainedConfig):
         if any(mode != NormalizationMode.IDENTITY for mode in self.normalization_mapping.values()):
             problems.append("The policy scales its own inputs: leave normalization_mapping empty.")
         refuse(problems)
+
+    def settle(self, size: int) -> None:
+        """Fill in the defaults that depend on the size of a chunk."""
+        if self.chunk_size not in (None, size):
+            raise AmbientError(
+                f"The checkpoint predicts chunks of {size} steps; got chunk_size={self.chunk_size}."
+            )
+        self.chunk_size = size
+        self.n_action_steps = self.n_action_steps or max(1, size // 4)
+        if self.n_action_steps > size:
+            raise AmbientError(
+                f"n_action_steps must not exceed chunk_size, {size}; got {self.n_action_steps}."
+            )
+        if self.n_overlap_steps is None:
+            self.n_overlap_steps = 3 * size // 16
+        if self.rtc_training_max_delay is None:
+            # Any delay can be inpainted; this is the most that LeRobot admits at its default horizon of 10.
+            self.rtc_training_max_delay = min(10, size - 10) if size > 10 else size // 2
+
+    def _save_pretrained(self, save_directory: Path) -> None:
+        saved = copy(self)
+        saved.rollout_fps = None  # it confirms one run
+        if self.pretrained_path and Path(self.pretrained_path).exists():
+            saved.pretrained_path = None  # a local path is nobody else's business
+        PreTrainedConfig._save_pretrained(saved, save_directory)
 
     def validate_features(self) -> None:
         if self.action_feature is None:
@@ -106,13 +150,13 @@ class AmbientDiffusionConfig(PreTrainedConfig):
         return CosineAnnealingWithWarmupSchedulerConfig(num_warmup_steps=self.scheduler_warmup_steps)
 
     @property
-    def observation_delta_indices(self) -> None:
-        return None
+    def observation_delta_indices(self) -> list[int] | None:
+        return list(range(1 - self.n_obs_steps, 1)) if self.n_obs_steps > 1 else None
 
     @property
     def action_delta_indices(self) -> list[int]:
         # LeRobot asks before the policy has seen the data, and so before it has adopted a chunk size.
-        return list(range(self.chunk_size or MAX_DEFAULT_CHUNK))
+        return [step + 1 - self.n_obs_steps for step in range(self.chunk_size or MAX_DEFAULT_CHUNK)]
 
     @property
     def reward_delta_indices(self) -> None:

@@ -1,21 +1,26 @@
 """Ambient Diffusion Policy (arXiv 2606.12365) behind LeRobot's policy interface."""
 
 from collections import deque
-from typing import Any, Self
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from lerobot.datasets import LeRobotDatasetMetadata
+from lerobot.distributed import is_main_process
 from lerobot.policies import PreTrainedPolicy
 from lerobot.utils.constants import ACTION, OBS_STATE
 from torch import Tensor
 
 from ..actions import ACTION_MASK
-from ..errors import AmbientError
+from ..errors import AmbientError, refuse
 from ..noise import IS_TARGET, WINDOW, buffered, to_angle
+from ..profile import Profile
 from .adoption import adopt
 from .batches import BatchGuard, HeldOutMean
 from .configuration_ambient_diffusion import AmbientDiffusionConfig
-from .encoders.conditioner import Conditioner
+from .denoisers.stock import rename_stock_weights
+from .fitness import check_launch, state_order, state_problems
 from .objective import (
     Draw,
     ambient_regression,
@@ -24,7 +29,11 @@ from .objective import (
     ordinary_regression,
     pick_items,
 )
-from .solver import solve, solver_angles
+from .page import PAGE_NAME, policy_page
+from .playback import Planner, Playback, shifted
+
+if TYPE_CHECKING:
+    from lerobot.inference import ChunkPolicySpec, FeatureSpec
 
 
 class AmbientDiffusionPolicy(PreTrainedPolicy):
@@ -38,41 +47,34 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         self, config: AmbientDiffusionConfig, dataset_meta: LeRobotDatasetMetadata | None = None, **_: Any
     ) -> None:
         super().__init__(config)
-        is_new = config.profile is None
-        if is_new and config.pretrained_path:
-            raise AmbientError(
-                "--policy.pretrained_path ignores the checkpoint's architecture and action coding. "
-                f"Use --policy.path={config.pretrained_path}, without --policy.type."
-            )
+        parent = config.profile
         if dataset_meta is not None:
             adopt(config, dataset_meta)
-        if config.profile is None:
+        if config.profile is None or not config.profile.fps:
             raise AmbientError(
                 "A new policy takes its action coding from the data: pass dataset_meta=dataset.meta."
             )
-        self.coding, self.limits = config.profile.coding, config.profile.limits
+        self.profile = profile = config.profile
+        size = profile.coding.chunk_size
+        config.settle(size)
+        self._on_robot, self._started = check_launch(config, profile), False
+        self.state_order = state_order(profile) if self._on_robot else None
 
-        size = self.coding.chunk_size
-        if config.chunk_size not in (None, size):
-            raise AmbientError(
-                f"The checkpoint predicts chunks of {size} steps; got chunk_size={config.chunk_size}."
-            )
-        config.chunk_size = size
-        config.n_action_steps = config.n_action_steps or max(1, size // 4)
-        config.n_overlap_steps = 3 * size // 16 if config.n_overlap_steps is None else config.n_overlap_steps
-        if config.n_action_steps > size:
-            raise AmbientError(
-                f"n_action_steps must not exceed chunk_size, {size}; got {config.n_action_steps}."
-            )
-
-        cameras = (
-            config.encoder.build(config.image_features, download=is_new) if config.image_features else None
+        self.conditioner = config.denoiser.build_conditioner(
+            profile, config.encoder, config.image_features, config.condition_dim, download=parent is None
         )
-        self.conditioner = Conditioner(config.profile.mean, config.profile.std, cameras, config.condition_dim)
-        self.denoiser = config.denoiser.build(size, len(self.coding.scale), config.condition_dim)
-        self._angles = solver_angles(config.num_inference_steps, config.profile.closed_bands)
-        self._guard = BatchGuard(config.profile.scarcest_share, resumed=not is_new)
+        self.denoiser = config.denoiser.build(size, len(profile.coding.scale), self.conditioner.size)
+        self.register_load_state_dict_pre_hook(rename_stock_weights)
+        self._guard = BatchGuard(profile.scarcest_share, resumed=parent is not None)
         self._held_out = HeldOutMean()
+        self._merge: Callable[..., Tensor] = Playback.alone  # how plain chunks follow each other
+        # Until its first update a fine-tuned policy is its parent, limits and solver steps included.
+        self._use(parent or profile)
+
+    def _use(self, profile: Profile) -> None:
+        self._in_use, self.coding = profile, profile.coding
+        self.conditioner.use(profile)
+        self.denoiser.use(profile, self.config.num_inference_steps)
         self.reset()
 
     @classmethod
@@ -80,8 +82,13 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         """As LeRobot's, except that a weight that does not load is an error."""
         return super().from_pretrained(*args, strict=strict, **kwargs)
 
+    def _save_pretrained(self, save_directory: Path) -> None:
+        super()._save_pretrained(save_directory)
+        if is_main_process():
+            (save_directory / PAGE_NAME).write_text(policy_page(self.config, self.profile), encoding="utf-8")
+
     def get_optim_params(self) -> list[dict[str, Any]]:
-        pretrained = self.conditioner.cameras.pretrained_parameters() if self.conditioner.cameras else []
+        pretrained = self.conditioner.pretrained_parameters()
         known = set(pretrained)
         groups: list[dict[str, Any]] = [{"params": [p for p in self.parameters() if p not in known]}]
         if pretrained:
@@ -104,6 +111,8 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         generator = None
         if self.training:
             self._guard.check(windows)
+            if self._in_use is not self.profile:
+                self._use(self.profile)
         else:
             windows = torch.where(is_target[:, None], 0, windows.new_tensor([1, 0]))
             generator = torch.Generator().manual_seed(self._held_out.batches if IS_TARGET in batch else 0)
@@ -128,7 +137,8 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         self, batch: dict[str, Tensor], windows: Tensor, draw: Draw, generator: torch.Generator | None
     ) -> Tensor:
         """The mean squared error (N,) at each level drawn."""
-        clean = self.coding.encode(batch[ACTION][:, : self.coding.chunk_size].float(), self._anchors(batch))
+        actions = batch[ACTION][:, : self.coding.chunk_size].float()
+        clean = self.coding.encode(actions, self.coding.anchors(self._state(batch)).to(actions))
         present = batch[ACTION_MASK][:, None] if ACTION_MASK in batch else torch.ones_like(clean[:, :1])
         clean, present = (clean * present)[draw.item], present[draw.item]
         sigma = draw.sigma[:, None, None]
@@ -145,62 +155,118 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         noisy, velocity = network_terms(regression, sigma)
         # An observation is encoded once, however many levels picked it.
         condition = self.conditioner(batch).index_select(0, draw.item)
-        predicted = self.denoiser(noisy, to_angle(draw.sigma), condition)
-        return ((predicted - velocity) ** 2 * present).mean((1, 2))
+        angle = to_angle(draw.sigma)
+        error = (self.denoiser(noisy, angle, condition) - velocity) * self.denoiser.error_weight(
+            angle[:, None, None]
+        )
+        return (error**2 * present).mean((1, 2))
 
-    def _anchors(self, batch: dict[str, Tensor]) -> Tensor:
-        return self.coding.anchors(batch.get(OBS_STATE)).to(self.conditioner.mean.device, torch.float32)
+    def _state(self, batch: dict[str, Tensor]) -> Tensor | None:
+        """The current state (B, S), where there is one."""
+        if (state := batch.get(OBS_STATE)) is None or not self.profile.limits.state_low:
+            return None
+        return state.reshape(len(state), -1, len(self.profile.limits.state_low))[:, -1].float()
 
     def reset(self) -> None:
-        self._action_queue: deque[Tensor] = deque()
-        self._left_over: Tensor | None = None  # (B, steps, A): the last command sent, then those planned
+        self._history: deque[dict[str, Tensor]] = deque(maxlen=self.config.n_obs_steps)
+        # A rollout keeps its robot, and a correction may well leave it far from the demonstrations.
+        self._started &= self._on_robot and self._merge is not Playback.aligned
+        self.drop_queued_actions()
 
     def drop_queued_actions(self) -> None:
-        self.reset()  # someone else may have moved the arm, so the rest of the plan is stale too
+        # Someone else may have moved the arm, so the rest of the plan is stale too.
+        config = self.config
+        self._action_queue: deque[Tensor] = deque()
+        self.playback = Playback(
+            self._in_use.limits,
+            config.n_action_steps or 1,
+            config.n_overlap_steps or 0,
+            config.rollout_fps or self.profile.fps,
+        )
+
+    def supports_rtc(self) -> bool:
+        return True
+
+    def chunk_inference_spec(self) -> "ChunkPolicySpec":
+        """LeRobot's asynchronous engines ask this first. Its local one appends plain chunks to a queue."""
+        from lerobot.inference import ChunkPolicySpec, ExecutionMode  # late: training has no use for it
+
+        self._merge, delay = Playback.appended, self.config.rtc_training_max_delay or 0
+        modes = tuple(mode for mode in ExecutionMode if delay or mode is not ExecutionMode.RTC_TRAINED)
+        return ChunkPolicySpec(self.coding.chunk_size, self.playback.steps, modes, training_max_delay=delay)
+
+    def validate_chunk_input_features(self, features: tuple["FeatureSpec", ...]) -> None:
+        """Only the policy server asks this. Its clients align plain chunks with their observations."""
+        super().validate_chunk_input_features(features)
+        self._merge = Playback.aligned
 
     @torch.no_grad()
     def select_action(self, batch: dict[str, Tensor], noise: Tensor | None = None) -> Tensor:
         """The next action (B, A). Each chunk starts from where the last one was heading."""
+        if (frames := self.config.n_obs_steps) > 1:
+            seen = {key: batch[key] for key in self.config.input_features or {}}
+            self._history.extend([seen] * (1 if self._history else frames))
         if not self._action_queue:
-            steps, overlap = self.config.n_action_steps or 1, self.config.n_overlap_steps or 0
-            if self._left_over is None:
-                chunk = self._plan(batch, noise)
-            else:
-                chunk = self._plan(batch, noise, self._left_over[:, 1 : 1 + overlap], self._left_over[:, 0])
-            self._action_queue.extend(chunk[:, :steps].unbind(1))
-            self._left_over = chunk[:, steps - 1 :]
+            if frames > 1:
+                batch = {key: torch.stack([frame[key] for frame in self._history], 1) for key in seen}
+            chunk = self.playback.synchronous(*self._planner(batch, noise))
+            self._action_queue.extend(chunk[:, : self.playback.steps].unbind(1))
         return self._action_queue.popleft()
 
     @torch.no_grad()
-    def predict_action_chunk(self, batch: dict[str, Tensor], noise: Tensor | None = None) -> Tensor:
-        """A whole chunk (B, H, A) for one observation, from `noise` (B, H, A) if it is given."""
-        return self._plan(batch, noise)
-
-    def _plan(
+    def predict_action_chunk(
         self,
         batch: dict[str, Tensor],
-        noise: Tensor | None,
-        overlap: Tensor | None = None,
-        previous: Tensor | None = None,
+        noise: Tensor | None = None,
+        inference_delay: int | None = None,
+        prev_chunk_left_over: Tensor | None = None,
+        **_: Any,
     ) -> Tensor:
-        """A bounded chunk (B, H, A) that fades in from `overlap` (B, P, A) and follows `previous` (B, A)."""
-        condition, anchors = self.conditioner(batch), self._anchors(batch)
-        if noise is None:
-            noise = torch.randn(
-                len(condition), self.coding.chunk_size, anchors.shape[1], device=anchors.device
-            )
-        coded = solve(
-            lambda noisy, angle: self.denoiser(noisy, angle, condition),
-            noise,
-            self._angles,
-            None if overlap is None else self.coding.encode(overlap, anchors),
+        """A whole chunk (B, H, A) for one observation, from `noise` (B, H, A) if it is given.
+
+        Args:
+            inference_delay: For real-time chunking, the steps that will pass before this chunk takes over.
+            prev_chunk_left_over: (P, A) or (B, P, A), the actions that are being executed meanwhile.
+        """
+        plan, state = self._planner(batch, noise)
+        if (prefix := prev_chunk_left_over) is not None:
+            prefix = prefix.reshape(-1, *prefix.shape[-2:]).float() if prefix.numel() else None
+        if inference_delay is not None or prefix is not None:
+            return self.playback.real_time(plan, state, prefix, inference_delay or 0)
+        return (self._merge if noise is None else Playback.alone)(self.playback, plan, state)
+
+    def _planner(self, batch: dict[str, Tensor], noise: Tensor | None) -> tuple[Planner, Tensor | None]:
+        """What plans from this observation, and its state. Every way of running decodes here."""
+        if self.state_order:
+            batch = batch | {OBS_STATE: batch[OBS_STATE][..., self.state_order]}
+        state = self._state(batch)
+        # The policy server warms up on zeros.
+        if not self._started and state is not None and (state.any() or self._merge is not Playback.aligned):
+            refuse(state_problems(self.profile, state))
+            self._started = True
+        condition, past = self.conditioner(batch), self.config.n_obs_steps - 1
+        anchors, size = self.coding.anchors(state).to(condition.device), self.coding.chunk_size
+        start = (
+            torch.randn(len(condition), size, anchors.shape[1], device=anchors.device)
+            if noise is None
+            else noise
         )
-        chunk = self.coding.decode(coded, anchors)
-        if not chunk.isfinite().all():
-            raise AmbientError(
-                "The policy predicted NaN or infinity, so no command was sent. Check its weights and inputs."
+
+        def plan(held: Tensor | None) -> Tensor:
+            # With a history, the network's chunk begins at the oldest frame.
+            if held is not None and held.shape[1]:
+                held = self.coding.encode(shifted(held, -past, min(held.shape[1] + past, size)), anchors)
+            chunk = shifted(
+                self.coding.decode(self.denoiser.sample(start, condition, held), anchors), past, size
             )
-        return self.limits.apply(chunk, anchors, previous)
+            if not chunk.isfinite().all():
+                raise AmbientError(
+                    "The policy predicted NaN or infinity, so no command was sent. "
+                    "Check its weights and inputs."
+                )
+            return chunk
+
+        return plan, state
 
 
 def _figures(losses: Tensor, is_target: Tensor, levels: int) -> dict[str, float]:

@@ -26,25 +26,18 @@ def solve(
     denoise: Callable[[Tensor, Tensor], Tensor],
     noise: Tensor,
     angles: list[float],
-    overlap: Tensor | None = None,
+    held: Tensor | None = None,
 ) -> Tensor:
     """DDIM from `noise` (B, H, A) to a coded chunk (B, H, A).
 
     Args:
         denoise: (noisy, angle (B,)) -> velocity.
-        overlap: (B, P, A), the last chunk's plan for the first steps of this one. Two thirds of it replace
-            those steps before every denoising, which keeps the chunk on the same course; a cross-fade over
-            all of it removes what kink remains. So the network is never *trained* on a prefix, whose jitter
-            would give the source away.
+        held: (B, P, A), coded steps that replace the chunk's first before every denoising.
     """
-    overlap = noise[:, :0] if overlap is None else overlap
-    steps = overlap.shape[1]
-    held = round(2 * steps / 3)
+    held = noise[:, :0] if held is None else held
     chunk = noise
     for angle, lower in pairwise([*angles, 0.0]):
-        chunk = torch.cat([math.cos(angle) / CHUNK_STD * overlap[:, :held], chunk[:, held:]], 1)
+        chunk = torch.cat([math.cos(angle) / CHUNK_STD * held, chunk[:, held.shape[1] :]], 1)
         velocity = denoise(chunk, chunk.new_full((len(chunk),), angle))
         chunk = math.cos(angle - lower) * chunk - math.sin(angle - lower) * velocity
-    chunk = CHUNK_STD * chunk
-    fade = torch.arange(1, steps + 1, device=chunk.device)[:, None] / (steps + 1)
-    return torch.cat([overlap.lerp(chunk[:, :steps], fade), chunk[:, steps:]], 1)
+    return CHUNK_STD * chunk

@@ -24,8 +24,7 @@ from ..mixture.origin import labels
 from ..mixture.sheet import SIGMAS
 from ..mixture.stored import Mixture
 from ..noise import admits
-from ..policy.checkpoints import read_checkpoint
-from ..policy.modeling_ambient_diffusion import AmbientDiffusionPolicy
+from ..policy.checkpoints import load_policy
 
 REPORT_VERSION = 1
 Facts = dict[str, Any]
@@ -76,6 +75,7 @@ def gather_facts(mixture: Mixture, policy_path: str | None = None) -> Facts:
         "episode_index",
         "source",
         "source_episode",
+        "first_frame",
         "frames",
         "idle",
         *SIGMAS,
@@ -125,10 +125,9 @@ def _ranges(source: Motions, features: Facts) -> dict[str, dict[str, list[float]
 
 
 def _locality(mixture: Mixture, path: str) -> Facts:
-    config = read_checkpoint(path)
-    config.device = "cpu"
-    policy = AmbientDiffusionPolicy.from_pretrained(path, config=config)
-    steps = {ACTION: [step / mixture.profile.fps for step in range(policy.coding.chunk_size)]}
+    policy = load_policy(path, "cpu")
+    config = policy.config
+    steps = {ACTION: [step / mixture.profile.fps for step in config.action_delta_indices]}
     targets = mixture.episodes["episode_index"][mixture.episodes["is_target"]].tolist()
     data = LeRobotDataset(
         mixture.repo_id, mixture.root, targets[:: 1 + len(targets) // 32], delta_timestamps=steps

@@ -29,7 +29,9 @@ def render_page(mixture: Mixture, facts: Facts) -> str:
         if key not in own.alignment.cameras:
             return None
         own.fetch(np.array([episode["source_episode"]]))
-        frame = own.frames(key, episode["source_episode"], np.array([episode["frames"] // 2]), size)[0]
+        frame = own.frames(
+            key, episode["source_episode"], np.array([episode["first_frame"] + episode["frames"] // 2]), size
+        )[0]
         return figures.data_address("jpeg", encode_jpeg(frame).numpy().tobytes())
 
     spans = _spans(sources)

@@ -1,7 +1,8 @@
 """Denoisers: (noisy chunk, level, condition) -> prediction. Importing one registers it."""
 
-from .base import DenoiserConfig
+from .base import Denoiser, DenoiserConfig
 from .mlp import MlpConfig
+from .stock import StockConfig
 from .unet import UnetConfig
 
-__all__ = ["DenoiserConfig", "MlpConfig", "UnetConfig"]
+__all__ = ["Denoiser", "DenoiserConfig", "MlpConfig", "StockConfig", "UnetConfig"]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...actions import cosine_basis
-from .base import DenoiserConfig
+from .base import Denoiser, DenoiserConfig
 
 
 @DenoiserConfig.register_subclass("mlp")
@@ -21,11 +21,11 @@ class MlpConfig(DenoiserConfig):
     width: int = 256
     depth: int = 3
 
-    def build(self, chunk_size: int, action_dim: int, condition_dim: int) -> nn.Module:
+    def build(self, chunk_size: int, action_dim: int, condition_dim: int) -> Denoiser:
         return SpectralMlp(self, chunk_size, action_dim, condition_dim)
 
 
-class SpectralMlp(nn.Module):
+class SpectralMlp(Denoiser):
     """Motion has almost no power at high frequencies, so removing noise there takes a gain of up to
     1 / sin(angle), which a plain network learns slowly and never exactly: the rest shows as jitter.
     Here each frequency has a learnt deviation. It gives the exact answer for Gaussian chunks, and the

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from lerobot.configs import FeatureType, PolicyFeature
 from lerobot.policies import DiffusionConfig
 from lerobot.utils.constants import ACTION
-from torch import Tensor, nn
+from torch import Tensor
 
 from ...errors import AmbientError
-from .base import DenoiserConfig
+from .base import Denoiser, DenoiserConfig
 
 
 @DenoiserConfig.register_subclass("unet")
@@ -22,7 +22,7 @@ class UnetConfig(DenoiserConfig):
     n_groups: int = 8
     diffusion_step_embed_dim: int = 128
 
-    def build(self, chunk_size: int, action_dim: int, condition_dim: int) -> nn.Module:
+    def build(self, chunk_size: int, action_dim: int, condition_dim: int) -> Denoiser:
         factor = 2 ** len(self.down_dims)
         if chunk_size % factor:
             raise AmbientError(
@@ -32,7 +32,7 @@ class UnetConfig(DenoiserConfig):
         return Unet(self, chunk_size, action_dim, condition_dim)
 
 
-class Unet(nn.Module):
+class Unet(Denoiser):
     def __init__(self, config: UnetConfig, chunk_size: int, action_dim: int, condition_dim: int) -> None:
         # Imported late: with diffusers installed, it would add seconds to every LeRobot command.
         from lerobot.policies.diffusion.modeling_diffusion import DiffusionConditionalUnet1d

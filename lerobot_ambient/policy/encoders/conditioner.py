@@ -3,33 +3,46 @@
 import torch
 from torch import Tensor, nn
 
+from ...profile import Profile
 from .base import Encoder
 
 _LIMIT = 10.0  # deviations: one wild reading must not swamp a batch
 
 
-class Conditioner(nn.Module):
+class BaseConditioner(Encoder):
+    """Maps a batch of raw observations to a condition (B, size)."""
+
+    def use(self, profile: Profile) -> None:
+        """Take the scale of the observations."""
+        raise NotImplementedError
+
+
+class Conditioner(BaseConditioner):
     """Standardises the numeric observations, joins the cameras' features, and mixes them in an MLP."""
 
     mean: Tensor
     gain: Tensor
 
-    def __init__(
-        self, mean: dict[str, list[float]], std: dict[str, list[float]], cameras: Encoder | None, size: int
-    ) -> None:
+    def __init__(self, profile: Profile, cameras: Encoder | None, size: int) -> None:
         super().__init__()
-        self.keys = sorted(mean)
-        self.cameras = cameras
-        centre, spread = (
-            torch.tensor([v for key in self.keys for v in moment[key]]) for moment in (mean, std)
-        )
-        self.register_buffer("mean", centre, persistent=False)
-        self.register_buffer("gain", torch.where(spread > 0, 1 / spread, 0), persistent=False)
-        inputs = len(centre) + (cameras.size if cameras else 0)
+        self.keys, self.cameras, self.size = sorted(profile.mean), cameras, size
+        numbers = sum(map(len, profile.mean.values()))
+        for name in ("mean", "gain"):
+            self.register_buffer(name, torch.zeros(numbers), persistent=False)
+        inputs = numbers + (cameras.size if cameras else 0)
         self.mlp = nn.Sequential(nn.Linear(inputs, size), nn.SiLU(), nn.Linear(size, size))
 
+    def use(self, profile: Profile) -> None:
+        self.mean, spread = (
+            self.mean.new_tensor([v for key in self.keys for v in moment[key]])
+            for moment in (profile.mean, profile.std)
+        )
+        self.gain = torch.where(spread > 0, 1 / spread, 0)
+
+    def pretrained_parameters(self) -> list[nn.Parameter]:
+        return self.cameras.pretrained_parameters() if self.cameras else []
+
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
-        """Raw observations -> (B, size)."""
         parts = [self.cameras(batch)] if self.cameras else []
         if self.keys:
             values = torch.cat([batch[key].reshape(len(batch[key]), -1).float() for key in self.keys], 1)

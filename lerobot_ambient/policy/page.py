@@ -1,0 +1,49 @@
+"""The page that goes with a checkpoint. LeRobot's trainer writes README.md itself, and knows no plugin."""
+
+import re
+import shlex
+
+from lerobot.utils.constants import OBS_IMAGES
+
+from ..markdown import as_text, sources_table
+from ..profile import Profile
+from .configuration_ambient_diffusion import AmbientDiffusionConfig
+
+PAGE_NAME = "AMBIENT.md"
+
+
+def policy_page(config: AmbientDiffusionConfig, profile: Profile) -> str:
+    cameras = ", ".join(
+        f"{key.removeprefix(OBS_IMAGES + '.')}: {{type: opencv, index_or_path: {place}, "
+        f"width: {camera.shape[2]}, height: {camera.shape[1]}, fps: 30}}"
+        for place, (key, camera) in enumerate(config.image_features.items())
+    )
+    flags = [
+        f"--policy.path={shlex.quote(config.repo_id or 'CHECKPOINT')}",
+        "--robot.type=ROBOT --robot.port=PORT --robot.id=ID",
+    ]
+    if cameras:
+        flags.append(f"--robot.cameras={shlex.quote('{' + re.sub(r'[\n`]', '', cameras) + '}')}")
+    if profile.in_degrees is not None:
+        flags.append(f"--robot.use_degrees={str(profile.in_degrees).lower()}")
+    shared = " \\\n  ".join(flags)
+    return f"""# {as_text(config.repo_id or "An ambient_diffusion policy")}
+
+An Ambient Diffusion Policy for LeRobot.
+It acts at {profile.fps:g} fps, in chunks of {config.chunk_size} actions.
+
+## Run it
+
+Install the plugin, try the policy against your robot without moving it, and then roll it out:
+
+```bash
+pip install lerobot_policy_ambient
+lerobot-ambient check {shared}
+lerobot-rollout {shared} \\
+  --fps={profile.fps:g} --inference.type=rtc
+```
+
+## What it was last trained on
+
+{sources_table(profile.sources)}
+"""
