@@ -51,7 +51,7 @@ def commands_sent(merge, latencies, plan):
             chunk = getattr(playback, merge)(slow, sent[-1][None], *extra)[0]
             steps = len(chunk) if merge == "real_time" else 12
             pending, now[0] = (
-                (due, request, ActionChunk(chunk, chunk, steps, ActionProvenance(asked, "task", 0))),
+                (due, request, ActionChunk(chunk, chunk, ActionProvenance(asked, "task", 0), steps)),
                 asked,
             )
         if popped := runtime.pop():

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -236,7 +237,7 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         return (self._merge if noise is None else Playback.alone)(self.playback, plan, state)
 
     def _planner(self, batch: dict[str, Tensor], noise: Tensor | None) -> tuple[Planner, Tensor | None]:
-        """What plans from this observation, and its state. Every way of running decodes here."""
+        """What plans from this observation, and its state, which is checked if it is the first."""
         if self.state_order:
             batch = batch | {OBS_STATE: batch[OBS_STATE][..., self.state_order]}
         state = self._state(batch)
@@ -244,29 +245,23 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         if not self._started and state is not None and (state.any() or self._merge is not Playback.aligned):
             refuse(state_problems(self.profile, state))
             self._started = True
-        condition, past = self.conditioner(batch), self.config.n_obs_steps - 1
-        anchors, size = self.coding.anchors(state).to(condition.device), self.coding.chunk_size
-        start = (
-            torch.randn(len(condition), size, anchors.shape[1], device=anchors.device)
-            if noise is None
-            else noise
-        )
+        return partial(self._plan, batch, noise), state
 
-        def plan(held: Tensor | None) -> Tensor:
-            # With a history, the network's chunk begins at the oldest frame.
-            if held is not None and held.shape[1]:
-                held = self.coding.encode(shifted(held, -past, min(held.shape[1] + past, size)), anchors)
-            chunk = shifted(
-                self.coding.decode(self.denoiser.sample(start, condition, held), anchors), past, size
+    def _plan(self, batch: dict[str, Tensor], noise: Tensor | None, held: Tensor | None) -> Tensor:
+        """An unbounded chunk (B, H, A) that begins near `held` (B, P, A). Every mode decodes here."""
+        condition, size = self.conditioner(batch), self.coding.chunk_size
+        anchors = self.coding.anchors(self._state(batch)).to(condition.device)
+        if noise is None:
+            noise = torch.randn(len(condition), size, anchors.shape[1], device=anchors.device)
+        past = self.config.n_obs_steps - 1  # with a history, the network's chunk begins at the oldest frame
+        if held is not None and held.shape[1]:
+            held = self.coding.encode(shifted(held, -past, min(held.shape[1] + past, size)), anchors)
+        chunk = self.coding.decode(self.denoiser.sample(noise, condition, held), anchors)
+        if not chunk.isfinite().all():
+            raise AmbientError(
+                "The policy predicted NaN or infinity, so no command was sent. Check its weights and inputs."
             )
-            if not chunk.isfinite().all():
-                raise AmbientError(
-                    "The policy predicted NaN or infinity, so no command was sent. "
-                    "Check its weights and inputs."
-                )
-            return chunk
-
-        return plan, state
+        return shifted(chunk, past, size)
 
 
 def _figures(losses: Tensor, is_target: Tensor, levels: int) -> dict[str, float]:

@@ -76,8 +76,9 @@ class Playback:
         if not self.sent:
             return self._kept(self.alone(plan, state, at_rest=True), asked)
         last, then = self.sent[-1]
-        # The first chunk began when it arrived; each later one, at its observation.
-        gone = min(round((asked - then - self.latency * (len(self.sent) == 1)) * self.fps), self.steps)
+        # The first chunk began at the tick after it arrived; each later one, at its observation.
+        began = then + (self.latency + 0.5 / self.fps) * (len(self.sent) == 1)
+        gone = min(max(round((asked - began) * self.fps), 0), self.steps)
         chunk = self._joined(plan, last[:, gone:], min(math.ceil(self.latency * self.fps), self.steps // 2))
         rivals = torch.stack([shifted(last, gone - 1 + error, self.steps) for error in (-1, 0, 1)], 3)
         return self._kept(self.limits.paced(chunk, None, rivals), asked)
