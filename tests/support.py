@@ -9,11 +9,12 @@ from pathlib import Path
 import av
 import numpy as np
 import pandas as pd
+import pytest
 import torch
 from lerobot.datasets import LeRobotDataset
 from lerobot.policies import make_policy
 
-from lerobot_ambient import AmbientDiffusionConfig, Recipe, mix
+from lerobot_ambient import AmbientDiffusionConfig, AmbientError, Recipe, mix
 from lerobot_ambient.tasks.recording import write_dataset
 
 JOINTS = ["shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper"]
@@ -119,6 +120,12 @@ def mixed(target, *suboptimal, root="mix", **keys):
     return mix(
         Recipe("me/mix", root, target if isinstance(target, list) else [target], list(suboptimal), **keys)
     )
+
+
+def refusal(*sources, **keys):
+    with pytest.raises(AmbientError) as caught:
+        mixed(*sources, **keys)
+    return str(caught.value)
 
 
 def opened(root="mix", chunk=None, **kwargs):

@@ -34,6 +34,7 @@ class Draft:
     features: Features
     fps: int
     robot_type: str | None
+    units: str | None  # of an arm's joints, where they are stated or the servos' ticks show them
     coding: ActionCoding
     parts: list[Part]
     bindings: Bindings
@@ -140,12 +141,22 @@ def make_draft(recipe: Recipe, parent: Profile | None = None) -> Draft:
             columns, lengths, standard.features, recipe.chunk_size or default_chunk_size(standard.fps)
         )
     robot_type = catalogues[0].info.get("robot_type")
+    units = sources[0].units or (standard.gauge.units if standard.gauge and standard.gauge.ticks else None)
     if unused := sorted(imported.keys() - carried.keys()):
         parts[0].record.notes.append(
             f"the imported sigmas of {', '.join(unused)} are kept, but match no source."
         )
     draft = Draft(
-        recipe, root, standard.features, standard.fps, robot_type, coding, parts, bindings, imported | carried
+        recipe,
+        root,
+        standard.features,
+        standard.fps,
+        robot_type,
+        units,
+        coding,
+        parts,
+        bindings,
+        imported | carried,
     )
     _compare_parts(draft)
     return draft

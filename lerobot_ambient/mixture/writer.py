@@ -78,7 +78,10 @@ def _measure(draft: Draft) -> tuple[Profile, dict[str, Any]]:
     lengths = np.concatenate([part.lengths for part in draft.targets])
     # A policy's own rollouts run up to its limits, and would widen them with every round of corrections.
     others = [(part.table.columns, part.lengths) for part in draft.suboptimal if part.record.kind != "failed"]
-    return measure_profile(target, lengths, draft.features, draft.fps, draft.coding, others), stats
+    profile = measure_profile(target, lengths, draft.features, draft.fps, draft.coding, others)
+    if draft.units:
+        profile.in_degrees = {"degrees": True, "old_degrees": True, "percent": False}.get(draft.units)
+    return profile, stats
 
 
 def _write_recipe(draft: Draft, scratch: Path) -> None:
