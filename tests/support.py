@@ -1,7 +1,9 @@
 """Small generated datasets, and shorthands for mixing, reading and training."""
 
+import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import yaml
 from lerobot.datasets import LeRobotDataset
 from lerobot.policies import make_policy
 
@@ -126,6 +129,19 @@ def refusal(*sources, **keys):
     with pytest.raises(AmbientError) as caught:
         mixed(*sources, **keys)
     return str(caught.value)
+
+
+def proposal(message):
+    """The recipe lines that a refusal says to add."""
+    return yaml.safe_load("\n".join(re.findall(r"^    (\w+: \{.*)", message, re.MULTILINE)))
+
+
+def greys(images):
+    return (255 * images.mean((1, 2, 3))).tolist()
+
+
+def digest(folder):
+    return {p: hashlib.sha1(p.read_bytes()).digest() for p in Path(folder).rglob("*") if p.is_file()}
 
 
 def opened(root="mix", chunk=None, **kwargs):

@@ -1,13 +1,10 @@
 """The datasets that people really have: each is aligned to the target, or stops with the way out."""
 
-import hashlib
-import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-import yaml
 from lerobot.datasets import LeRobotDataset
 from support import (
     JOINTS,
@@ -17,10 +14,12 @@ from support import (
     dataset,
     edit_info,
     frames,
+    greys,
     mixed,
     motion,
     motions,
     opened,
+    proposal,
     refusal,
     rough,
     shade,
@@ -28,19 +27,6 @@ from support import (
 
 TOP = "observation.images.top"
 TICK = 360 / 4096
-
-
-def proposal(message):
-    """The recipe lines that a refusal says to add."""
-    return yaml.safe_load("\n".join(re.findall(r"^    (\w+: \{.*)", message, re.MULTILINE)))
-
-
-def greys(images):
-    return (255 * images.mean((1, 2, 3))).tolist()
-
-
-def digest(folder):
-    return {p: hashlib.sha1(p.read_bytes()).digest() for p in Path(folder).rglob("*") if p.is_file()}
 
 
 @pytest.mark.parametrize("mixture_fps", [30, 10])
