@@ -6,4 +6,3 @@ target:
 suboptimal:
   - root: outputs/pusht_jitter/data
     episodes: "20-205"
-    sigma_min: 0.3

@@ -71,6 +71,13 @@ def test_imported_values_outlast_a_new_mix_of_a_renumbered_source(mixture):
     assert sigmas(root="copy") == sigmas()
 
 
+def test_an_episode_that_was_marked_by_an_import_can_be_deleted(mixture):
+    import_rows("local/b,3,0.9")
+    shutil.rmtree("b")
+    assert "episode 3, since deleted" in str(mixed("a", jittered("b", [1, 2, 3, 4, 5], keep=[0, 1, 2, 4])))
+    assert 0.9 not in sigmas().values()
+
+
 def test_imported_values_travel_to_the_hub(mixture, hub):
     import_rows("local/b,3,0.9")
     Path("mix").rename("kept")

@@ -59,13 +59,13 @@ class Bench(Rig):
         assert len(goals) >= least and (goals >= low - margin).all() and (goals <= high + margin).all()
         assert (np.abs(np.diff(goals, axis=0, prepend=2048)) <= 1.5 * (fastest + 1) + 2).all()
 
-    def scaled(self, factor):
+    def scaled(self, factor, prefix=""):
         shutil.copytree(self.policy, "scaled")
         weights = load_file("scaled/model.safetensors")
-        save_file(
-            {k: v * factor if v.is_floating_point() else v for k, v in weights.items()},
-            "scaled/model.safetensors",
-        )
+        changed = {
+            k: v * factor for k, v in weights.items() if k.startswith(prefix) and v.is_floating_point()
+        }
+        save_file(weights | changed, "scaled/model.safetensors")
         return "scaled"
 
     @contextmanager
@@ -176,14 +176,16 @@ def test_corrections_are_recorded_mixed_and_learnt_from(bench):
 
 
 @pytest.mark.parametrize("mode", ["sync", "async", "guided"])
-def test_weights_scaled_a_thousandfold_stay_within_bounds(bench, mode):
-    bench.roll_out(*MODES[mode], policy=bench.scaled(1000))
+def test_output_weights_scaled_a_thousandfold_stay_within_bounds(bench, mode):
+    bench.roll_out(*MODES[mode], policy=bench.scaled(1000, "denoiser.head"))
     bench.assert_bounded()
+    assert np.abs(np.diff(bench.goals(), axis=0)).max() > np.abs(np.diff(bench.demonstrated, axis=0)).max()
 
 
-@pytest.mark.parametrize("mode", ["sync", "guided"])
-def test_nan_weights_do_not_move_the_arm(bench, mode):
-    assert "predicted NaN" in bench.roll_out(*MODES[mode], policy=bench.scaled(torch.nan), succeeds=False)
+# With every layer scaled, the numbers overflow.
+@pytest.mark.parametrize(("mode", "factor"), [("sync", torch.nan), ("guided", torch.nan), ("guided", 1000)])
+def test_weights_that_are_all_nan_or_all_scaled_do_not_move_the_arm(bench, mode, factor):
+    assert "predicted NaN" in bench.roll_out(*MODES[mode], policy=bench.scaled(factor), succeeds=False)
     assert np.abs(bench.goals() - 2048).max(initial=0) <= 1
 
 

@@ -102,7 +102,9 @@ class Ingest:
             self.sheet = bindings.carry(sheet, "sheet", catalogue, action, self.notes)
         self.imported = {}
         if imported and not is_target:
-            self.imported = bindings.carry(imported, "imported sheet", catalogue, action, self.notes)
+            self.imported = bindings.carry(
+                imported, "imported sheet", catalogue, action, self.notes, needed=False
+            )
         self.source = source
         self.selected = self.episodes.index
         if (frames := self.episodes["length"].sum() / min(1, self.alignment.stride)) > MAX_SOURCE_FRAMES:

@@ -54,9 +54,19 @@ class Bindings:
         pd.DataFrame(rows, columns=["key", "episode", "motion"]).to_parquet(root / BINDINGS_PATH)
 
     def carry[T](
-        self, entries: dict[int, T], what: str, catalogue: Catalogue, action_key: str, notes: list[str]
+        self,
+        entries: dict[int, T],
+        what: str,
+        catalogue: Catalogue,
+        action_key: str,
+        notes: list[str],
+        needed: bool = True,
     ) -> dict[int, T]:
-        """`entries`, by today's episode numbers. `what` names them in messages."""
+        """`entries`, by today's episode numbers. `what` names them in messages.
+
+        Args:
+            needed: Whether it is an error that none of their motions is left.
+        """
 
         def motions(episodes: np.ndarray) -> dict[int, bytes]:
             rows = catalogue.read(episodes, [action_key])
@@ -83,7 +93,7 @@ class Bindings:
                 for n, motion in bound.items()
                 if motion in where
             }
-            if not moved:
+            if needed and not moved:
                 raise AmbientError(
                     f"none of the motions in its {what} is in it any more. "
                     f"Edit the {what}, or mix into a new folder."
