@@ -46,7 +46,9 @@ def teleop(real):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_random_split_of_real_teleop_needs_no_noise(teleop, seed):
-    assert np.median(teleop(seed)) <= 0.05
+    found = teleop(seed)
+    print(f"median {np.median(found)}, highest {found.max()}")
+    assert np.median(found) <= 0.05
 
 
 def test_sigma_rises_with_jitter_in_real_teleop(teleop):
@@ -54,6 +56,7 @@ def test_sigma_rises_with_jitter_in_real_teleop(teleop):
     found = teleop(
         7, lambda place, action, state: (action + rng.normal(0, sizes[place], action.shape), state)
     )
+    print(f"rank correlation {rank_correlation(sizes, found[:15]):.2f}, highest untouched {found[15:].max()}")
     assert rank_correlation(sizes, found[:15]) >= 0.9 and found[15:].max() <= 0.05
 
 
@@ -74,6 +77,7 @@ def coarse_steps(place, action, state):
 @pytest.mark.parametrize("fault", [lag, pauses, coarse_steps])
 def test_other_faults_are_caught_in_real_teleop(teleop, fault):
     found = teleop(7, fault)
+    print(f"{fault.__name__}: median {np.median(found[:15])}, untouched {np.median(found[15:])}")
     assert (found[:15] > 0.02).mean() >= 0.8 and (found[15:] <= 0.02).mean() >= 0.8
 
 
@@ -92,6 +96,7 @@ def test_gaussian_data_agrees_with_the_closed_form(ratio):
     norm = rng.chisquare(8, 5000)
     means = [(1 / (1 + (u / v) ** 4 * np.exp(w * norm * (1 / u - 1 / v) / 2))).mean(1) for w in (u, v)]
     exact = sigma[np.argmax(means[0] - means[1] <= GAP), 0]
+    print(f"ratio {ratio}: estimate {estimates(mixture)[0]}, closed form {exact:.3f}")
     assert estimates(mixture) == pytest.approx(exact, abs=0.05)
 
 
