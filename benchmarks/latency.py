@@ -4,12 +4,12 @@ import argparse
 
 import numpy as np
 import torch
-from lerobot.envs import make_env, make_env_config, preprocess_observation
+from lerobot.envs import make_env, make_env_config
 
 from lerobot_ambient import AmbientDiffusionPolicy
 from lerobot_ambient.policy.playback import shifted
 
-HORIZON = 10  # LeRobot's default execution_horizon
+HORIZON, THRESHOLD = 10, 30  # LeRobot's default execution_horizon and queue_threshold
 
 
 def run(
@@ -21,11 +21,10 @@ def run(
     observation, _ = env.reset(seed=list(range(seed, seed + episodes)))
     policy.reset()
     torch.manual_seed(seed)
-    threshold = policy.coding.chunk_size - policy.config.n_action_steps  # as `check` advises
     queue, pending, due = None, None, 0
     done, success, score, roughness = np.zeros((4, episodes))
     for tick in range(config.episode_length):
-        batch = preprocess_observation(observation)
+        batch = {key: torch.tensor(observation[key]).float() for key in policy.config.input_features}
         if mode == "sync":
             action = policy.select_action(batch)
         else:
@@ -33,7 +32,7 @@ def run(
                 queue, pending = pending[:, delay:], None
             if queue is None:
                 queue = policy.predict_action_chunk(batch, inference_delay=0)
-            elif pending is None and queue.shape[1] <= threshold:
+            elif pending is None and queue.shape[1] <= THRESHOLD:
                 prefix = {"inference_delay": delay, "prev_chunk_left_over": shifted(queue, 0, HORIZON)}
                 pending, due = (
                     policy.predict_action_chunk(batch, **prefix if mode == "rtc" else {}),
@@ -43,13 +42,8 @@ def run(
         observation, reward, terminated, truncated, info = env.step(action.numpy())
         running = done == 0
         score[running] = np.maximum(score, reward)[running]
-        for last in (info, info.get("final_info", {})):
-            known = running & last.get("_is_success", False)
-            if known.any():
-                success[known], roughness[known] = (
-                    last["is_success"][known],
-                    last["metrics"]["roughness"][known],
-                )
+        success[running] = info["is_success"][running]
+        roughness[running] = info["metrics"]["roughness"][running]
         done += terminated | truncated
     return f"{success.mean():8.1%}{score.mean():8.3f}{roughness.mean():11.1f}"
 

@@ -18,7 +18,7 @@ from .modeling_ambient_diffusion import AmbientDiffusionPolicy
 
 _TRIALS = 8
 _HEADROOM = 1.5  # a control loop and its cameras share the processor with the policy
-_HORIZON, _THRESHOLD = 10, 30  # LeRobot's defaults for real-time chunking
+_HORIZON = 10  # LeRobot's default for real-time chunking
 
 
 def try_on_robot(
@@ -61,8 +61,6 @@ def try_on_robot(
     advice = [f"--fps={profile.fps:g}", "--inference.type=rtc"]
     if (horizon := min(max(_HORIZON, ticks), size)) != _HORIZON:
         advice.append(f"--inference.rtc.execution_horizon={horizon}")
-    if (threshold := max(size - (config.n_action_steps or 1), ticks + 1)) < _THRESHOLD:
-        advice.append(f"--inference.queue_threshold={threshold}")
     views = [f"{key} {frame[key].shape[1]}x{frame[key].shape[0]}" for key in frame if frame[key].ndim == 3]
     findings = {
         "joints": ", ".join(

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 from .facts import Facts
 
@@ -24,7 +25,7 @@ def data_address(kind: str, content: bytes) -> str:
 
 
 def _axes(x: str, y: str) -> Axes:
-    axes = Figure((5.4, 3.3), layout="constrained").subplots()
+    axes = Figure((4.2, 3.1), layout="constrained").subplots()
     axes.set(xlabel=x, ylabel=y)
     axes.spines[["top", "right"]].set_visible(False)
     return axes
@@ -55,6 +56,9 @@ def spectrum_chart(facts: Facts) -> str:
             axes.loglog(hertz, spectrum["gain"] * hertz ** -spectrum["exponent"], ":", color=colour(place))
             if source["kind"] != "target" and (sigma := spectrum["covering_sigma"]):
                 axes.axhline(sigma**2 / (1 - sigma**2), color=colour(place), linestyle="--", linewidth=1)
+    axes.xaxis.set(
+        major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_locator=NullLocator()
+    )
     return _finished(axes)
 
 

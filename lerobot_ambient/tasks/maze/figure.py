@@ -24,4 +24,4 @@ def draw_rollouts(results: dict[str, Result], traces: dict[str, Path], file: Pat
             axes.plot(*path[-1], "o" if succeeded else "x", color=colour, markersize=4 if succeeded else 8)
         title = f"{name}\n{result.success:.1%} success, roughness {result.roughness:.1f}"
         axes.set(xlim=(0, SIZE), ylim=(0, SIZE), xticks=[], yticks=[], aspect="equal", title=title)
-    figure.savefig(file, dpi=110)
+    figure.savefig(file, dpi=110, bbox_inches="tight")
