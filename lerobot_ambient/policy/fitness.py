@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def check_launch(config: AmbientDiffusionConfig, profile: Profile) -> bool:
     """Whether a rollout or a policy server is loading the policy. Stops one that it does not suit."""
-    launch = _launch_config()
+    launch = _launch_config("RolloutConfig", "ServerConfig")
     if launch is None:
         return False
     is_server = hasattr(launch, "execution")
@@ -42,11 +42,16 @@ def check_launch(config: AmbientDiffusionConfig, profile: Profile) -> bool:
     return True
 
 
-def _launch_config() -> Any:
+def is_simulated() -> bool:
+    """Whether `lerobot-eval` or `lerobot-train` is loading the policy: they drive no arm."""
+    return _launch_config("EvalPipelineConfig", "TrainPipelineConfig") is not None
+
+
+def _launch_config(*kinds: str) -> Any:
     """LeRobot tells a policy nothing of the run, and compares no rates; so read its callers' settings."""
     frame = inspect.currentframe()
     while frame:
-        if type(found := frame.f_locals.get("cfg")).__name__ in ("RolloutConfig", "ServerConfig"):
+        if type(found := frame.f_locals.get("cfg")).__name__ in kinds:
             return found
         frame = frame.f_back
     return None

@@ -21,7 +21,7 @@ from .adoption import adopt
 from .batches import BatchGuard, HeldOutMean
 from .configuration_ambient_diffusion import AmbientDiffusionConfig
 from .denoisers.stock import rename_stock_weights
-from .fitness import check_launch, state_order, state_problems
+from .fitness import check_launch, is_simulated, state_order, state_problems
 from .objective import (
     Draw,
     ambient_regression,
@@ -58,7 +58,8 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         self.profile = profile = config.profile
         size = profile.coding.chunk_size
         config.settle(size)
-        self._on_robot, self._started = check_launch(config, profile), False
+        self._on_robot, self._simulated = check_launch(config, profile), is_simulated()
+        self._started = self._simulated  # whether a first state needs no more checking
         self.state_order = state_order(profile) if self._on_robot else None
 
         self.conditioner = config.denoiser.build_conditioner(
@@ -171,7 +172,7 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
     def reset(self) -> None:
         self._history: deque[dict[str, Tensor]] = deque(maxlen=self.config.n_obs_steps)
         # A rollout keeps its robot, and a correction may well leave it far from the demonstrations.
-        self._started &= self._on_robot and self._merge is not Playback.aligned
+        self._started &= self._simulated or (self._on_robot and self._merge is not Playback.aligned)
         self.drop_queued_actions()
 
     def drop_queued_actions(self) -> None:

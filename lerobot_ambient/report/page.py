@@ -1,11 +1,12 @@
 """The facts as one HTML page that needs no other file, with thumbnails and traces."""
 
+import io
 from importlib.resources import files
 
 import jinja2
 import numpy as np
 from lerobot.utils.constants import ACTION
-from torchvision.io import encode_jpeg
+from torchvision.transforms.v2.functional import to_pil_image
 
 from ..mixture.cameras import Cameras
 from ..mixture.stored import Mixture
@@ -32,7 +33,8 @@ def render_page(mixture: Mixture, facts: Facts) -> str:
         frame = own.frames(
             key, episode["source_episode"], np.array([episode["first_frame"] + episode["frames"] // 2]), size
         )[0]
-        return figures.data_address("jpeg", encode_jpeg(frame).numpy().tobytes())
+        to_pil_image(frame).save(file := io.BytesIO(), "jpeg")
+        return figures.data_address("jpeg", file.getvalue())
 
     spans = _spans(sources)
     low, high = np.array(list(spans[ACTION].values())).T
