@@ -75,6 +75,11 @@ def frames_of(lengths: np.ndarray) -> np.ndarray:
     return np.arange(lengths.sum()) - np.repeat(starts_of(lengths), lengths)
 
 
+def rows_of(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The rows of the stretches that begin at `starts`, end to end, (sum of lengths,)."""
+    return np.repeat(starts, lengths) + frames_of(lengths)
+
+
 def spread_rows(count: int, most: int) -> np.ndarray:
     """All rows, or a fixed sample of `most` of them: statistics need no more."""
     return np.arange(count) if count <= most else np.sort(np.random.default_rng(0).integers(count, size=most))

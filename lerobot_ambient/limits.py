@@ -54,12 +54,10 @@ class CommandLimits:
     state_high: list[float]
 
     @classmethod
-    def fit(
-        cls, joints: list[int], target: np.ndarray, suboptimal: np.ndarray | None = None
-    ) -> "CommandLimits":
+    def fit(cls, joints: list[int], target: np.ndarray, suboptimal: np.ndarray) -> "CommandLimits":
         """From the `extremes` of target episodes, widened by what is usual among suboptimal ones."""
         most = np.nanmax(target, 0).astype(float)
-        if suboptimal is not None and len(suboptimal) > 1:
+        if len(suboptimal) > 1:
             # Neither the most extreme episode, nor any beyond the target's range again, sets a limit.
             known = np.where(np.isnan(suboptimal), most, suboptimal)
             usual = np.quantile(known, 0.98, axis=0, method="lower")

@@ -28,6 +28,11 @@ def signal(sigma: Tensor) -> Tensor:
     return (1 - sigma**2).clamp(min=0).sqrt()
 
 
+def noisy_std(sigma: Tensor) -> Tensor:
+    """The deviation of a target chunk at a level."""
+    return torch.hypot(CHUNK_STD * signal(sigma), sigma)
+
+
 def to_angle(sigma: Tensor) -> Tensor:
     return torch.atan2(sigma, CHUNK_STD * signal(sigma))
 

@@ -18,12 +18,11 @@ import torch
 from emulation import Rig
 from emulation.arms import dataset_flags
 from safetensors.torch import load_file, save_file
-from support import NAMES, STATE, command, train_flags
+from support import LAST, NAMES, STATE, command, train_flags
 
 from lerobot_ambient import Mixture, Recipe, mix
 from lerobot_ambient.cli import main
 
-LAST = "checkpoints/last/pretrained_model"
 RTC = ["--inference.type=rtc"]
 MODES = {
     "sync": [],

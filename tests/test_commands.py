@@ -16,12 +16,11 @@ from lerobot.configs.train import TrainPipelineConfig
 from lerobot.datasets import make_train_eval_datasets
 from lerobot.policies import make_pre_post_processors
 from safetensors.torch import load_file
-from support import add_camera, batch_of, command, dataset, mixed, motions, opened, rough, train_flags
+from support import LAST, add_camera, batch_of, command, dataset, mixed, motions, opened, rough, train_flags
 
 from lerobot_ambient import AmbientDiffusionPolicy
 from lerobot_ambient.tasks.runs import Result
 
-LAST = "checkpoints/last/pretrained_model"
 CHECKOUT = Path(__file__).parents[1]
 
 

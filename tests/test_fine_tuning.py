@@ -11,7 +11,9 @@ from lerobot.datasets import LeRobotDataset, resolve_delta_timestamps
 from lerobot.policies import DiffusionConfig, make_policy, make_pre_post_processors
 from safetensors.torch import load, load_file, save_file
 from support import (
+    LAST,
     NAMES,
+    SMALL,
     STATE,
     add_camera,
     batch_of,
@@ -27,10 +29,7 @@ from support import (
 )
 
 from lerobot_ambient import AmbientDiffusionConfig, AmbientDiffusionPolicy, AmbientError
-from lerobot_ambient.policy.denoisers import MlpConfig
 
-LAST = "checkpoints/last/pretrained_model"
-SMALL = {"denoiser": MlpConfig(width=48, depth=2), "condition_dim": 48}
 ENVIRONMENT = "observation.environment_state"
 
 

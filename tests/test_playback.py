@@ -6,15 +6,13 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lerobot.inference import ActionChunk, ActionProvenance, ChunkRuntime, ExecutionMode, ObservationSnapshot
-from support import NAMES, STATE, batch_of, dataset, fit, mixed, motions, new_policy, opened
+from support import NAMES, SMALL, STATE, batch_of, dataset, fit, mixed, motions, new_policy, opened
 
 from lerobot_ambient import AmbientError
 from lerobot_ambient.limits import CommandLimits
-from lerobot_ambient.policy.denoisers import MlpConfig
 from lerobot_ambient.policy.fitness import state_order
 from lerobot_ambient.policy.playback import Playback
 
-SMALL = {"denoiser": MlpConfig(width=48, depth=2), "condition_dim": 48}
 LIMITS = CommandLimits([0, 1], [-50, -50], [50, 50], [2, 2], [9, 9], [-50, -50], [50, 50])
 
 

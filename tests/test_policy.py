@@ -13,7 +13,19 @@ from hypothesis import strategies as st
 from lerobot.configs import PreTrainedConfig
 from lerobot.policies import make_policy
 from safetensors.torch import load_file, save_file
-from support import STATE, add_camera, batch_of, dataset, fit, mixed, motions, new_policy, opened, rough
+from support import (
+    SMALL,
+    STATE,
+    add_camera,
+    batch_of,
+    dataset,
+    fit,
+    mixed,
+    motions,
+    new_policy,
+    opened,
+    rough,
+)
 
 from lerobot_ambient import AmbientDiffusionConfig, AmbientDiffusionPolicy, AmbientError
 from lerobot_ambient.actions import ActionCoding
@@ -21,7 +33,6 @@ from lerobot_ambient.noise import IS_TARGET, WINDOW, to_sigma
 from lerobot_ambient.policy.denoisers import MlpConfig, UnetConfig
 from lerobot_ambient.policy.encoders import RgbConfig
 
-SMALL = {"denoiser": MlpConfig(width=48, depth=2), "condition_dim": 48}
 TINY_EYES = RgbConfig(backbone="test_resnet", pretrained=False, image_size=64)
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from lerobot.datasets import LEGACY_EPISODES_PATH, LEGACY_TASKS_PATH, load_tasks
 
-from ..columns import frames_of, read_column
+from ..columns import read_column, rows_of
 from ..errors import AmbientError
 from ..profile import Columns
 from .origin import Origin
@@ -164,5 +164,5 @@ class Catalogue:
                     raise AmbientError(
                         f"'{key}' in {file} lacks the {sizes[key]} numbers a row that info.json states."
                     ) from error
-        rows = np.repeat(places, lengths) + frames_of(lengths)
+        rows = rows_of(places, lengths)
         return Rows({key: np.concatenate(parts.pop(key))[rows] for key in keys}, lengths, file_rows)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..columns import frames_of, starts_of
+from ..columns import rows_of, starts_of
 from ..errors import AmbientError
 from .ingest import Part
 from .sheet import SIGMAS
@@ -75,7 +75,7 @@ def window_shares(episodes: pd.DataFrame, chunk_sigmas: np.ndarray | None) -> pd
         )
         table = pd.DataFrame(
             {
-                "sigma_min": chunk_sigmas[np.repeat(first, sizes) + frames_of(sizes)],
+                "sigma_min": chunk_sigmas[rows_of(first, sizes)],
                 "sigma_max": np.repeat(episodes["sigma_max"], sizes),
                 "length": np.repeat(episodes["length"] / sizes, sizes),
             }

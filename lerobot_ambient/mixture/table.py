@@ -14,7 +14,7 @@ import pandas as pd
 from filelock import FileLock
 from lerobot.utils.constants import HF_LEROBOT_HOME
 
-from ..columns import frames_of, starts_of
+from ..columns import rows_of, starts_of
 from ..profile import Columns
 from .alignment import Alignment
 from .catalogue import Catalogue
@@ -33,7 +33,7 @@ def table_name(files: dict[str, str], alignment: Alignment, episodes: np.ndarray
 
 def cut(columns: Columns, starts: np.ndarray, lengths: np.ndarray) -> Columns:
     """The stretches of rows at `starts` (E,), end to end."""
-    rows = np.repeat(starts, lengths) + frames_of(lengths)
+    rows = rows_of(starts, lengths)
     return {key: values[rows] for key, values in columns.items()}
 
 

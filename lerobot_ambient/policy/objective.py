@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..noise import CHUNK_STD, admits, signal, to_angle, to_sigma
+from ..noise import CHUNK_STD, admits, noisy_std, signal, to_angle, to_sigma
 
 
 class Draw(NamedTuple):
@@ -74,5 +74,5 @@ def ambient_regression(
 def network_terms(regression: Regression, sigma: Tensor) -> tuple[Tensor, Tensor]:
     """A denoiser's input and its target velocity, both (N, H, A) of unit variance, at levels (N, 1, 1)."""
     angle = to_angle(sigma)
-    noisy = regression.noisy / torch.hypot(CHUNK_STD * signal(sigma), sigma)
+    noisy = regression.noisy / noisy_std(sigma)
     return noisy, angle.cos() * regression.noise - angle.sin() * regression.clean / CHUNK_STD

@@ -23,9 +23,7 @@ class Playback:
         """`steps` of a chunk are executed, where not all are; `overlap` more fade into the next."""
         self.limits, self.steps, self.overlap, self.fps = limits, steps, overlap, fps
         self.clock = time.monotonic
-        self.sent: deque[tuple[Tensor, float]] = deque(
-            maxlen=_RECALLED
-        )  # chunks, and when each was asked for
+        self.sent: deque[tuple[Tensor, float]] = deque(maxlen=_RECALLED)  # with when each was asked for
         self.latency = 0.0  # seconds, of the last chunk
         self.queue_ends = 0.0
 

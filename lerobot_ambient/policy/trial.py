@@ -44,9 +44,7 @@ def try_on_robot(
     for _ in range(_TRIALS):
         start = time.perf_counter()
         batch = before(prepare_observation_for_inference(dict(frame), torch.device(config.device or "cpu")))
-        after(
-            policy.predict_action_chunk(batch)
-        )  # the first stops if the state is far from the training range
+        after(policy.predict_action_chunk(batch))  # the first also checks the state
         seconds.append(time.perf_counter() - start)
     latency, size = max(seconds[2:]), profile.coding.chunk_size  # the first calls warm up
     ticks = math.ceil(_HEADROOM * latency * profile.fps)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from lerobot_ambient.columns import ARM_JOINTS
+
 from .bus import Bus
 
-JOINTS = ["shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper"]
 MODELS = {
     "so100": (["sts3215"] * 6, ["sts3215"] * 6),
     "koch": (["xl430-w250"] * 2 + ["xl330-m288"] * 4, ["xl330-m077"] * 6),
@@ -26,7 +27,7 @@ class Rig:
         self.leader.hand = lambda: AMPLITUDE * RATES * np.cos(RATES * next(frames))
         ranges = {"drive_mode": 0, "homing_offset": 0, "range_min": 0, "range_max": 4095}
         (Path(folder) / "arm.json").write_text(
-            json.dumps({name: {"id": n, **ranges} for n, name in enumerate(JOINTS, 1)})
+            json.dumps({name: {"id": n, **ranges} for n, name in enumerate((*ARM_JOINTS, "gripper"), 1)})
         )
         views = {name: {"type": "drawn", "height": size[0], "width": size[1], "fps": 30} for name in cameras}
 

@@ -12,7 +12,7 @@ from lerobot.utils.constants import OBS_ENV_STATE, OBS_STATE
 from lerobot.utils.import_utils import require_package
 from torch import Tensor, nn
 
-from ...noise import CHUNK_STD, signal, to_sigma
+from ...noise import CHUNK_STD, noisy_std, to_sigma
 from ...profile import Profile
 from ..encoders import EncoderConfig
 from ..encoders.conditioner import BaseConditioner
@@ -60,9 +60,8 @@ class StockConditioner(BaseConditioner):
     """For each frame of the history: the state, each camera's features, and the environment state."""
 
     def __init__(self, config: DiffusionConfig, profile: Profile) -> None:
-        from lerobot.policies.diffusion.modeling_diffusion import (
-            DiffusionRgbEncoder,
-        )  # late: it takes seconds
+        # Imported late: it takes seconds.
+        from lerobot.policies.diffusion.modeling_diffusion import DiffusionRgbEncoder
 
         super().__init__()
         self.frames, self.views = config.n_obs_steps, list(config.image_features)
@@ -135,7 +134,7 @@ class StockDenoiser(Denoiser):
     def forward(self, noisy: Tensor, angle: Tensor, condition: Tensor) -> Tensor:
         sigma = to_sigma(angle)
         timestep = np.interp(sigma.cpu(), np.r_[0, self.sigmas], np.arange(-1, len(self.sigmas)))
-        sample = noisy * torch.hypot(CHUNK_STD * signal(sigma), sigma)[:, None, None]
+        sample = noisy * noisy_std(sigma)[:, None, None]
         output = self.unet(sample, angle.new_tensor(timestep), condition)
         cos, sin = angle.cos()[:, None, None], angle.sin()[:, None, None]
         return (
