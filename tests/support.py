@@ -19,6 +19,7 @@ from lerobot.policies import make_policy
 
 from lerobot_ambient import AmbientDiffusionConfig, AmbientError, Recipe, mix
 from lerobot_ambient.policy.denoisers import MlpConfig
+from lerobot_ambient.policy.encoders import RgbConfig
 from lerobot_ambient.tasks.recording import write_dataset
 
 JOINTS = ["shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper"]
@@ -26,6 +27,7 @@ NAMES = [f"{joint}.pos" for joint in JOINTS]
 STATE = "observation.state"
 LAST = "checkpoints/last/pretrained_model"
 SMALL = {"denoiser": MlpConfig(width=48, depth=2), "condition_dim": 48}
+TINY_EYES = RgbConfig(backbone="test_resnet", pretrained=False, image_size=64)
 DATA = "data/chunk-000/file-000.parquet"
 EPISODES = "meta/episodes/chunk-000/file-000.parquet"
 

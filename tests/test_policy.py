@@ -16,6 +16,7 @@ from safetensors.torch import load_file, save_file
 from support import (
     SMALL,
     STATE,
+    TINY_EYES,
     add_camera,
     batch_of,
     dataset,
@@ -32,8 +33,6 @@ from lerobot_ambient.actions import ActionCoding
 from lerobot_ambient.noise import IS_TARGET, WINDOW, to_sigma
 from lerobot_ambient.policy.denoisers import MlpConfig, UnetConfig
 from lerobot_ambient.policy.encoders import RgbConfig
-
-TINY_EYES = RgbConfig(backbone="test_resnet", pretrained=False, image_size=64)
 
 
 @pytest.fixture
@@ -191,9 +190,8 @@ def test_backbone_comes_from_the_hub_and_loading_downloads_nothing(hub):
     hub.publish("timm/test_resnet.r160_in1k", Path("backbone"))
     data = opened(add_camera(dataset("a"), "top"), chunk=16)
     policy = new_policy(data, encoder=RgbConfig(backbone="test_resnet.r160_in1k"))
-    assert torch.equal(
-        policy.conditioner.cameras.backbone.layer1[0].conv1.weight, weights["layer1.0.conv1.weight"]
-    )
+    folded = policy.conditioner.cameras.backbone.layer1[0].conv1.weight  # with a norm that does nothing
+    assert torch.allclose(folded, weights["layer1.0.conv1.weight"], rtol=1e-4)
     policy.save_pretrained("saved")
     hub.requests.clear()
     AmbientDiffusionPolicy.from_pretrained("saved")
@@ -247,3 +245,16 @@ def test_nan_in_a_plain_dataset_is_refused():
 def test_bad_flags_are_named(flags):
     with pytest.raises(AmbientError, match=next(iter(flags))):
         AmbientDiffusionConfig(device="cpu", **flags)
+
+
+def test_temperature_scales_how_much_chunks_vary():
+    mixed(dataset("a"))
+    data = opened(chunk=16)
+    batch = {STATE: data[20][STATE].expand(500, -1)}
+    spread = {}
+    for temperature in (0, 0.1, 0.2):  # untrained, the policy is linear in its noise, short of its limits
+        policy = new_policy(data, temperature=temperature).eval()
+        spread[temperature] = policy.predict_action_chunk(batch)[:, -1].std(0).mean().item()
+    assert spread[0] < 1e-4 and spread[0.2] == pytest.approx(2 * spread[0.1], rel=0.1)
+    with pytest.raises(AmbientError, match="temperature"):
+        new_policy(data, temperature=2)

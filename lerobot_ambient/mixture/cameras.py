@@ -1,15 +1,32 @@
 """One source's camera frames, at the mixture's rate and size."""
 
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import datasets
 import numpy as np
 import torch
 from lerobot.datasets import decode_video_frames
 from torch import Tensor
 from torchvision.transforms.v2 import functional
+from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from .alignment import Alignment
+from .frame_cache import FrameCache
 from .origin import Origin
 from .table import Table
+
+_BLOCK = 16  # frames decoded at a miss: in a row, each costs a fraction of one that is sought
+
+
+class Stretch(NamedTuple):
+    """A mixture episode: `frames` frames of a source's `episode` from `first_frame`, and its table `row`."""
+
+    episode: int
+    first_frame: int
+    frames: int
+    row: int
 
 
 class Cameras:
@@ -17,6 +34,9 @@ class Cameras:
         self.origin, self.table, self.alignment = origin, table, alignment
         self.fps = fps * alignment.stride  # the source's
         self._opened: dict[tuple[str, str], datasets.Dataset] = {}
+        self._caches: dict[tuple[str, int, int], FrameCache] = {}
+        self._digests: dict[str, int] = {}
+        self._seeds: dict[tuple[str, int], int] = {}
 
     def fetch(self, episodes: np.ndarray) -> None:
         """Download the videos of these episodes, for the cameras that are used."""
@@ -25,7 +45,7 @@ class Cameras:
             files = [listed[key if key in listed else "data"] for key in self.alignment.cameras.values()]
             self.origin.fetch(file for column in files for file in column.unique())
 
-    def frames(self, key: str, episode: int, frames: np.ndarray, size: tuple[int, int]) -> Tensor:
+    def frames(self, key: str, episode: int, frames: np.ndarray, size: Sequence[int]) -> Tensor:
         """uint8 (frames, 3, height, width) from the mixture's camera `key`."""
         own, listed = self.alignment.cameras[key], self.table.episodes
         at = self.alignment.source_frame(frames, listed.at[episode, "length"])
@@ -41,6 +61,36 @@ class Cameras:
             ]
             images = torch.stack([functional.pil_to_tensor(image.convert("RGB")) for image in rows[own]])
         return functional.resize(images, list(size))
+
+    def read_cached(self, key: str, stretch: Stretch, frame: int, image: np.ndarray) -> None:
+        """Fill `image`, uint8 (3, height, width), with a frame of `stretch`; through the cache if it fits."""
+        own, (_, height, width) = self.alignment.cameras[key], image.shape
+        if (cache := self._caches.get((own, height, width))) is None:
+            name = f"{self.table.folder.name}-{xxh3_64_hexdigest(own.encode())}"
+            rows = len(self.table.columns["task_index"])
+            cache = self._caches[own, height, width] = FrameCache(name, rows, [height, width])
+        row, block = stretch.row + frame, np.array([frame])
+        seed = self._seed(own, stretch.episode) if row < cache.capacity else 0
+        if cache.read(row, seed, image):
+            return
+        if fits := row < cache.capacity:
+            start = frame - frame % _BLOCK
+            block = np.arange(start, min(start + _BLOCK, stretch.frames))
+        images = self.frames(key, stretch.episode, block + stretch.first_frame, [height, width])
+        decoded = images.contiguous().numpy()
+        image[:] = decoded[frame - block[0]]
+        if fits:
+            cache.write(stretch.row + int(block[0]), seed, decoded)
+
+    def _seed(self, own: str, episode: int) -> int:
+        """A digest of the file that holds an episode's frames. The table's name knows only a video's size."""
+        if (own, episode) not in self._seeds:
+            file = self.table.episodes.at[episode, own if own in self.table.episodes else "data"]
+            if file not in self._digests:
+                with (self.origin.folder / file).open("rb") as stream:
+                    self._digests[file] = int.from_bytes(hashlib.file_digest(stream, xxh3_64).digest())
+            self._seeds[own, episode] = self._digests[file]
+        return self._seeds[own, episode]
 
     def _pictures(self, file: str, key: str) -> datasets.Dataset:
         """A column of pictures stored inside a parquet file, memory-mapped."""

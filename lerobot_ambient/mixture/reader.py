@@ -14,8 +14,11 @@ from lerobot.utils.constants import ACTION
 
 from ..actions import ACTION_MASK
 from ..columns import starts_of
+from ..images import requested_size
 from ..noise import IS_TARGET, WINDOW
-from .cameras import Cameras
+from .cameras import Cameras, Stretch
+from .frame_cache import cache_budget
+from .items import Items
 from .manifest import read_chunk_sigmas, read_manifest
 from .table import Table
 from .whereabouts import find_origins
@@ -42,6 +45,7 @@ class MixtureReader(BaseDatasetReader):
         check_delta_timestamps(delta_timestamps or {}, meta.fps, tolerance_s)
         self.offsets = get_delta_indices(delta_timestamps or {}, meta.fps)
 
+        cache_budget()  # a bad value stops here, not in a worker
         records = read_manifest(meta.root)
         origins = find_origins(meta.root, records)
         self.tables, self.cameras, self.task_indices = [], [], []
@@ -104,9 +108,9 @@ class MixtureReader(BaseDatasetReader):
         return None if self.episodes is None else self._spans
 
     def get_item(self, idx: int) -> dict[str, Any]:
-        return self.get_items([idx])[0]
+        return dict(self.get_items([idx])[0])
 
-    def get_items(self, indices: list[int]) -> list[dict[str, Any]]:
+    def get_items(self, indices: list[int]) -> Items:
         episode, step = self._spans.locate(np.array(indices, int))
         own = {name: values[episode] for name, values in self._episode.items()}
         frame = own["idle"] + step * (own["frames"] - own["idle"]) // own["length"]
@@ -144,26 +148,33 @@ class MixtureReader(BaseDatasetReader):
             np.copyto(batch[key], self.meta.stats[key]["mean"], where=np.isnan(batch[key]))
         batch |= {f"{key}_padding_mask": has[source] for key, has in self.has_camera.items() if not has.all()}
 
-        fields: dict[str, Any] = {key: torch.from_numpy(values).unbind() for key, values in batch.items()}
-        fields["task"] = [self.tasks[index] for index in batch["task_index"]]
+        fields: dict[str, Any] = {key: torch.from_numpy(values) for key, values in batch.items()}
+        fields["task"] = [self.tasks[index] for index in batch["task_index"].tolist()]
         for key in self.has_camera:
-            fields[key] = map(
-                partial(self._images, key),
-                source,
-                own["source_episode"],
-                (wanted[key].T + own["first_frame"]).T,
-            )
-        return [dict(zip(fields, values, strict=True)) for values in zip(*fields.values(), strict=True)]
+            fields[key] = self._images(key, own, wanted[key].reshape(len(frame), -1))
+        return Items(fields)
 
-    def _images(self, key: str, source: int, episode: int, frames: np.ndarray) -> torch.Tensor:
-        """(3, height, width), or (frames, 3, height, width) for several, as LeRobot's own reader gives."""
-        frames, size = np.atleast_1d(frames), self.meta.features[key]["shape"][:2]
-        if self.has_camera[key][source]:
-            images = self.cameras[source].frames(key, episode, frames, size).squeeze(0)
-        else:
-            images = torch.full((len(frames), 3, *size), _ABSENT, dtype=torch.uint8).squeeze(0)
-        images = images if self.return_uint8 else images / 255
-        return self._image_transforms(images) if self._image_transforms else images
+    def _images(self, key: str, own: dict[str, np.ndarray], frames: np.ndarray) -> torch.Tensor:
+        """For frames (items, N): (items, N, 3, height, width), without N if it is 1, as LeRobot's."""
+        feature = self.meta.features[key]
+        requested = requested_size(feature)
+        size = requested or list(feature["shape"][:2])
+        images = np.empty((*frames.shape, 3, *size), np.uint8)
+        places = np.stack(
+            [own[name] for name in ("source", "source_episode", "first_frame", "frames", "row")], 1
+        )
+        for (source, *place), wanted, shots in zip(places.tolist(), frames, images, strict=True):
+            cameras, stretch = self.cameras[source], Stretch(*place)
+            if not self.has_camera[key][source]:
+                shots[:] = _ABSENT
+            elif requested:
+                for frame, image in zip(wanted.tolist(), shots, strict=True):
+                    cameras.read_cached(key, stretch, frame, image)
+            else:
+                shots[:] = cameras.frames(key, stretch.episode, wanted + stretch.first_frame, size).numpy()
+        served = torch.from_numpy(images).squeeze(1)
+        served = served if self.return_uint8 else served / 255
+        return torch.stack([*map(self._image_transforms, served)]) if self._image_transforms else served
 
 
 class Spans(Mapping[int, int]):

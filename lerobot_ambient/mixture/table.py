@@ -100,9 +100,11 @@ class Table:
 
 
 def prune_cache() -> None:
-    """Delete the tables that no mixture has opened for long. Opening one makes it again."""
+    """Delete the tables that no mixture has opened for long, with their frames."""
     for folder in CACHE.glob("*/"):
         name = folder.name.partition(".")[0]
         with FileLock(CACHE / f"{name}.lock"):
             if folder.exists() and folder.stat().st_mtime < time.time() - _UNUSED_FOR:
                 shutil.rmtree(folder.rename(CACHE / f"{name}.partial"))
+                for frames in CACHE.glob(f"{name}-*.frames"):
+                    frames.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Fitting a policy's configuration to the dataset on which it is about to train."""
 
+import logging
 import shlex
 from dataclasses import replace
 
@@ -12,9 +13,11 @@ from lerobot.utils.constants import ACTION, HF_LEROBOT_HUB_CACHE, OBS_STATE
 from ..actions import MAX_DEFAULT_CHUNK, default_chunk_size
 from ..columns import INTERVENTION, joint_name, read_column, robot_names
 from ..errors import AmbientError
+from ..images import request_size
 from ..noise import closed_bands
 from ..profile import RECIPE_PATH, STORAGE_FORMAT, Profile, SourceNote, measure_coding, measure_profile
 from .configuration_ambient_diffusion import AmbientDiffusionConfig
+from .denoisers import StockConfig
 
 
 def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> None:
@@ -43,6 +46,11 @@ def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> None:
             config.profile, data, shlex.join([*remix, f"--policy_path={config.pretrained_path}"])
         )
     config.action_feature_names = robot_names(config.profile.names.get(ACTION))
+    if not is_mixture:
+        logging.info(f"This dataset would load many times faster as a mixture of one: {shlex.join(remix)}")
+    elif (longest := config.encoder.longest_side) and not isinstance(config.denoiser, StockConfig):
+        for key in meta.camera_keys:
+            request_size(meta.features[key], longest)
 
 
 def _new(config: AmbientDiffusionConfig, data: Profile, remix: str) -> Profile:

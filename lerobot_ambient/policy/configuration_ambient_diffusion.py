@@ -1,7 +1,7 @@
 """The flags of `--policy.type=ambient_diffusion`."""
 
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lerobot.configs import NormalizationMode, PreTrainedConfig
@@ -15,7 +15,8 @@ from .denoisers import DenoiserConfig, MlpConfig, StockConfig
 from .encoders import EncoderConfig, RgbConfig
 from .parents import inheritance
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
+_FORMAT_1_ENCODER = {"min_cells": 0, "frozen_stride": 0, "fold_norms": False, "keypoint_gain": 1.0}
 TAGS = ("lerobot-ambient", "diffusion-policy")
 
 
@@ -32,8 +33,11 @@ class AmbientDiffusionConfig(PreTrainedConfig):
         rtc_training_max_delay: The longest delay, in steps, that trained real-time chunking accepts.
         rollout_fps: Confirms a rollout at another rate than training's.
         num_inference_steps: Solver steps. One is added for each target-only band of levels that they miss.
+        temperature: Scales the noise from which a chunk is drawn. At 1 it varies as the demonstrations do.
         condition_dim: Size of the encoded observation.
-        levels_per_item: Noise levels drawn in a step, for each item of the batch.
+        bfloat16: Whether training, and the cameras' backbone, use bfloat16 on hardware that has it.
+        levels_per_item: Noise levels drawn in a step, for each item of the batch. By default 2, or 8
+            with cameras, which cost far more than a level.
         min_levels: The fewest levels drawn in a step, which steadies small batches.
         loss: `denoising`, or `ambient` for the paper's loss on suboptimal data above its `sigma_min`.
         ambient_buffer: With the ambient loss, a chunk trains only where the root of its weight is below this.
@@ -47,18 +51,20 @@ class AmbientDiffusionConfig(PreTrainedConfig):
     rtc_training_max_delay: int | None = None
     rollout_fps: float | None = None
     num_inference_steps: int = 6
+    temperature: float = 1.0
 
     encoder: EncoderConfig = field(default_factory=RgbConfig)
     denoiser: DenoiserConfig = field(default_factory=MlpConfig)
     condition_dim: int = 256
+    bfloat16: bool = True
 
-    levels_per_item: int = 2
+    levels_per_item: int | None = None
     min_levels: int = 64
     loss: str = "denoising"
     ambient_buffer: float = 4.0
 
     optimizer_lr: float = 1e-3
-    optimizer_lr_backbone: float = 1e-4
+    optimizer_lr_backbone: float = 2e-4
     optimizer_weight_decay: float = 1e-2
     scheduler_warmup_steps: int = 100
 
@@ -71,6 +77,9 @@ class AmbientDiffusionConfig(PreTrainedConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.format_version == 1:  # it lacks these fields, and its weights were trained without them
+            self.encoder = replace(self.encoder, **_FORMAT_1_ENCODER)
+            self.bfloat16, self.format_version = False, 2
         # Here, since LeRobot shapes the dataset's items by these fields before it builds the policy.
         if self.pretrained_path and self.profile is None:
             kept, offered = inheritance(self.pretrained_path, self.pretrained_revision)
@@ -98,6 +107,8 @@ class AmbientDiffusionConfig(PreTrainedConfig):
             )
         if self.loss not in ("denoising", "ambient"):
             problems.append(f"loss must be 'denoising' or 'ambient'; got {self.loss!r}.")
+        if not 0 <= self.temperature <= 1:
+            problems.append(f"temperature must be in [0, 1]; got {self.temperature}.")
         if not self.ambient_buffer > 1:
             problems.append(f"ambient_buffer must be above 1; got {self.ambient_buffer}.")
         if any(mode != NormalizationMode.IDENTITY for mode in self.normalization_mapping.values()):
@@ -105,7 +116,7 @@ class AmbientDiffusionConfig(PreTrainedConfig):
         refuse(problems)
 
     def settle(self, size: int) -> None:
-        """Fill in the defaults that depend on the size of a chunk."""
+        """Fill in the defaults that depend on the data: on its cameras, and on the size of a chunk."""
         if self.chunk_size not in (None, size):
             raise AmbientError(
                 f"The checkpoint predicts chunks of {size} steps; got chunk_size={self.chunk_size}."
@@ -116,6 +127,7 @@ class AmbientDiffusionConfig(PreTrainedConfig):
             raise AmbientError(
                 f"n_action_steps must not exceed chunk_size, {size}; got {self.n_action_steps}."
             )
+        self.levels_per_item = self.levels_per_item or (8 if self.image_features else 2)
         if self.n_overlap_steps is None:
             self.n_overlap_steps = 3 * size // 16
         if self.rtc_training_max_delay is None:

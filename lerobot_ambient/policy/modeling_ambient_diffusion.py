@@ -32,6 +32,7 @@ from .objective import (
 )
 from .page import PAGE_NAME, policy_page
 from .playback import Planner, Playback, shifted
+from .precision import fast_layers
 
 if TYPE_CHECKING:
     from lerobot.inference import ChunkPolicySpec, FeatureSpec
@@ -119,7 +120,7 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
             windows = torch.where(is_target[:, None], 0, windows.new_tensor([1, 0]))
             generator = torch.Generator().manual_seed(self._held_out.batches if IS_TARGET in batch else 0)
 
-        levels = max(self.config.levels_per_item * count, self.config.min_levels)
+        levels = max((self.config.levels_per_item or 1) * count, self.config.min_levels)
         admitting = (
             buffered(windows, self.config.ambient_buffer) if self.config.loss == "ambient" else windows
         )
@@ -155,12 +156,11 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         else:
             regression = ordinary_regression(clean, sigma, noise())
         noisy, velocity = network_terms(regression, sigma)
-        # An observation is encoded once, however many levels picked it.
-        condition = self.conditioner(batch).index_select(0, draw.item)
         angle = to_angle(draw.sigma)
-        error = (self.denoiser(noisy, angle, condition) - velocity) * self.denoiser.error_weight(
-            angle[:, None, None]
-        )
+        with fast_layers(clean.device, self.config.bfloat16):
+            # An observation is encoded once, however many levels picked it.
+            predicted = self.denoiser(noisy, angle, self.conditioner(batch).index_select(0, draw.item))
+        error = (predicted - velocity) * self.denoiser.error_weight(angle[:, None, None])
         return (error**2 * present).mean((1, 2))
 
     def _state(self, batch: dict[str, Tensor]) -> Tensor | None:
@@ -250,10 +250,13 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
 
     def _plan(self, batch: dict[str, Tensor], noise: Tensor | None, held: Tensor | None) -> Tensor:
         """An unbounded chunk (B, H, A) that begins near `held` (B, P, A). Every mode decodes here."""
-        condition, size = self.conditioner(batch), self.coding.chunk_size
+        with fast_layers(next(self.parameters()).device, self.config.bfloat16):
+            condition = self.conditioner(batch)
+        size = self.coding.chunk_size
         anchors = self.coding.anchors(self._state(batch)).to(condition.device)
         if noise is None:
             noise = torch.randn(len(condition), size, anchors.shape[1], device=anchors.device)
+            noise *= self.config.temperature
         past = self.config.n_obs_steps - 1  # with a history, the network's chunk begins at the oldest frame
         if held is not None and held.shape[1]:
             held = self.coding.encode(shifted(held, -past, min(held.shape[1] + past, size)), anchors)

@@ -27,7 +27,7 @@ _KEPT = (
     "condition_dim",
     "profile",
 )
-_OFFERED = ("n_action_steps", "n_overlap_steps", "num_inference_steps")
+_OFFERED = ("n_action_steps", "n_overlap_steps", "num_inference_steps", "temperature")
 _UNBOUNDED = 1e30
 
 
@@ -69,6 +69,7 @@ def inheritance(path: str | Path, revision: str | None = None) -> tuple[dict[str
         "optimizer_lr": parent.optimizer_lr,
         "min_levels": 0,  # with so large a network, levels are not cheap
         "levels_per_item": 1,
+        "bfloat16": False,
     }
     return kept, offered
 

@@ -30,7 +30,9 @@ class Result:
         episodes = json.loads((output_dir / "eval_info.json").read_text())["per_task"][0]["metrics"][
             "per_episode"
         ]
-        values = [(e["success"], e["max_reward"], e["metrics"]["roughness"]) for e in episodes]
+        values = [
+            (e["success"], e["max_reward"], e.get("metrics", {}).get("roughness", np.nan)) for e in episodes
+        ]
         success, score, roughness = np.mean(values, 0).tolist()
         return cls(len(episodes), success, score, roughness, {e["seed"]: e["success"] for e in episodes})
 

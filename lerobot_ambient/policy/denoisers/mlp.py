@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...actions import cosine_basis
+from ..precision import exact
 from .base import Denoiser, DenoiserConfig
 
 
@@ -60,7 +61,7 @@ class SpectralMlp(Denoiser):
         cos, sin = angle.cos()[:, None, None], angle.sin()[:, None, None]
         deviation = (self._SPECTRUM_GAIN * self.spectrum).exp()
         whiten = ((cos * deviation) ** 2 + sin**2).rsqrt()
-        with torch.autocast(noisy.device.type, enabled=False):  # rounding here would be amplified as jitter
+        with exact(noisy.device):  # rounding here would be amplified as jitter
             white = (self.basis @ noisy) * whiten
 
         phase = (angle[:, None] + 0.01).log() * self.rates
@@ -71,7 +72,7 @@ class SpectralMlp(Denoiser):
             hidden = hidden + block(torch.addcmul(shift, _normalise(hidden), 1 + gain))
         correction = self.head(_normalise(hidden)).view_as(white)
 
-        with torch.autocast(noisy.device.type, enabled=False):
+        with exact(noisy.device):
             return self.basis.T @ ((cos * sin * (1 - deviation**2) * white + deviation * correction) * whiten)
 
 

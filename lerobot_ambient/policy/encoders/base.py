@@ -26,6 +26,11 @@ class EncoderConfig(draccus.ChoiceRegistry, abc.ABC):
     def default_choice_name(cls) -> str:
         return "rgb"
 
+    @property
+    def longest_side(self) -> int | None:
+        """To which this encoder reduces RGB frames, so that a mixture may serve them reduced."""
+        return None
+
     @abc.abstractmethod
     def reads(self, feature: PolicyFeature) -> bool:
         """Whether this encoder can use a visual feature. The others are not inputs of the policy."""

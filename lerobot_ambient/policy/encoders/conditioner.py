@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ...profile import Profile
+from ..precision import exact
 from .base import Encoder
 
 _LIMIT = 10.0  # deviations: one wild reading must not swamp a batch
@@ -47,4 +48,5 @@ class Conditioner(BaseConditioner):
         if self.keys:
             values = torch.cat([batch[key].reshape(len(batch[key]), -1).float() for key in self.keys], 1)
             parts.append(((values - self.mean) * self.gain).clamp(-_LIMIT, _LIMIT))
-        return self.mlp(torch.cat(parts, 1))
+        with exact(self.mean.device):
+            return self.mlp(torch.cat(parts, 1))

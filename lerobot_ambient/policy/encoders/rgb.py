@@ -1,15 +1,21 @@
 """RGB cameras: one pretrained backbone, and spatial-softmax keypoints for each camera."""
 
 from dataclasses import dataclass
-from typing import Self
+from itertools import pairwise
+from typing import Any, Self
 
 import torch
 from lerobot.configs import PolicyFeature
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
 
 from ...errors import AmbientError
+from ...images import reduced_size
+from ..precision import exact
 from .base import Encoder, EncoderConfig
+
+_FINEST = 8  # stride: small frames keep this much of the backbone, whatever `min_cells`
 
 
 @EncoderConfig.register_subclass("rgb")
@@ -20,7 +26,11 @@ class RgbConfig(EncoderConfig):
     pretrained: Whether a new policy starts from the backbone's weights on the Hub.
     image_size: A frame's longer side is reduced to this, keeping its proportions.
     crop_ratio: The share of each side that is kept: a random part in training, the centre otherwise.
+    min_cells: The backbone is cut at its last feature map with at least this many cells along a frame.
+    frozen_stride: A pretrained backbone's layers up to the feature map of this stride do not train.
+    fold_norms: Whether a pretrained backbone's batch norms, which stay fixed, join its convolutions.
     keypoints: For each camera.
+    keypoint_gain: Keypoints span -1 to 1; this brings their deviation near the state's.
     camera_dropout: How often a camera is hidden in training, if some source of the mixture lacks it.
     """
 
@@ -28,7 +38,11 @@ class RgbConfig(EncoderConfig):
     pretrained: bool = True
     image_size: int = 224
     crop_ratio: float = 0.9
+    min_cells: int = 10
+    frozen_stride: int = 4
+    fold_norms: bool = True
     keypoints: int = 32
+    keypoint_gain: float = 4.0
     camera_dropout: float = 0.2
 
     def __post_init__(self) -> None:
@@ -38,8 +52,54 @@ class RgbConfig(EncoderConfig):
     def reads(self, feature: PolicyFeature) -> bool:
         return feature.shape[0] == 3
 
+    @property
+    def longest_side(self) -> int:
+        return self.image_size
+
     def build(self, cameras: dict[str, PolicyFeature], download: bool) -> Encoder:
         return RgbEncoder(self, cameras, download)
+
+
+def _backbone(config: RgbConfig, side: int, download: bool) -> nn.Module:
+    """As much of the timm model as frames of this longer side can use, with its first layers frozen."""
+    import timm
+
+    with torch.device("meta"):
+        whole: Any = timm.create_model(config.backbone, features_only=True)
+    stages = whole.feature_info.get_dicts()
+    # Keypoints are means over cells, so a coarser map costs more time and locates things less exactly.
+    coarsest = max(_FINEST, stages[0]["reduction"])
+    dropped = sum(
+        stage["reduction"] > coarsest and config.min_cells * stage["reduction"] > config.crop_ratio * side
+        for stage in stages
+    )
+    backbone = timm.create_model(
+        config.backbone,
+        pretrained=config.pretrained and download,
+        features_only=True,
+        out_indices=(-1 - dropped,),
+    ).eval()
+    if config.pretrained and config.fold_norms:
+        _fold_norms(backbone)
+    early = [stage for stage in stages[: -1 - dropped] if stage["reduction"] <= config.frozen_stride]
+    if config.pretrained and early:
+        # Edges and colours need no more learning, and their large maps are the dearest to differentiate.
+        last = f"{early[-1]['module']}.".replace(".", "_")  # timm flattens some models' names
+        modules = list(backbone.named_modules())
+        end = max(i for i, (name, _) in enumerate(modules) if f"{name}.".replace(".", "_").startswith(last))
+        for _, module in modules[: end + 1]:
+            for weight in module.parameters(recurse=False):
+                weight.requires_grad_(False)
+    return backbone
+
+
+def _fold_norms(backbone: nn.Module) -> None:
+    """Join each batch norm to the convolution before it, which saves a pass. Its shift stays fixed."""
+    for parent in list(backbone.modules()):
+        for (first, convolution), (second, norm) in pairwise(list(parent.named_children())):
+            if type(convolution) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+                setattr(parent, first, fuse_conv_bn_eval(convolution, norm))
+                setattr(parent, second, nn.Identity())
 
 
 class RgbEncoder(Encoder):
@@ -53,21 +113,19 @@ class RgbEncoder(Encoder):
 
         super().__init__()
         self.config = config
-        self.backbone = timm.create_model(
-            config.backbone, pretrained=config.pretrained and download, features_only=True, out_indices=(-1,)
-        ).eval()
+        self.sizes = {
+            key: reduced_size(camera.shape[1:], config.image_size) for key, camera in cameras.items()
+        }
+        self.backbone = _backbone(config, max(map(max, self.sizes.values())), download)
         for name in ("mean", "std"):
             self.register_buffer(
                 name, torch.tensor(timm.data.resolve_model_data_config(self.backbone)[name]).view(3, 1, 1)
             )
 
-        self.sizes: dict[str, list[int]] = {}
         self.heads = nn.ModuleList()
-        for key, camera in cameras.items():
-            shrink = min(1, config.image_size / max(camera.shape[1:]))
-            self.sizes[key] = [max(1, round(side * shrink)) for side in camera.shape[1:]]
+        for size in self.sizes.values():
             with torch.no_grad():
-                maps = self.backbone(self._crop(torch.zeros(1, 3, *self.sizes[key]), random=False))[0]
+                maps = self.backbone(self._crop(torch.zeros(1, 3, *size), random=False))[0]
             self.heads.append(SpatialSoftmax(maps.shape[1:], config.keypoints))
         self.size = 2 * config.keypoints * len(cameras)
         self.train()
@@ -83,13 +141,18 @@ class RgbEncoder(Encoder):
 
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         """Frames (B, 3, height, width) in [0, 1], of any size -> (B, size)."""
+        maps: dict[str, Tensor] = {}
+        # Cameras of one size share a pass: at batch 1, preparing the weights costs as much as using them.
+        for size in dict.fromkeys(map(tuple, self.sizes.values())):
+            keys = [key for key, own in self.sizes.items() if tuple(own) == size]
+            frames = torch.cat([self._crop(_resized(batch[key], size), self.training) for key in keys])
+            frames = ((frames - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+            maps.update(zip(keys, self.backbone(frames)[0].float().chunk(len(keys)), strict=True))
+
         features = []
-        for (key, size), head in zip(self.sizes.items(), self.heads, strict=True):
-            frames = batch[key]
-            if list(frames.shape[-2:]) != size:
-                frames = functional.interpolate(frames, size, mode="bilinear", antialias=True)
-            frames = (self._crop(frames, self.training) - self.mean) / self.std
-            points = head(self.backbone(frames.contiguous(memory_format=torch.channels_last))[0]).flatten(1)
+        for key, head in zip(self.sizes, self.heads, strict=True):
+            with exact(self.mean.device):
+                points = self.config.keypoint_gain * head(maps[key]).flatten(1)
             if (present := batch.get(f"{key}_padding_mask")) is not None:
                 if self.training:  # otherwise a missing camera would give the source away
                     present = present & (torch.rand_like(points[:, 0]) >= self.config.camera_dropout)
@@ -105,3 +168,9 @@ class RgbEncoder(Encoder):
             return frames[..., top : top + rows, left : left + columns]
         tops, lefts = (torch.randint(room + 1, (count,)) for room in (height - rows, width - columns))
         return frames.unfold(2, rows, 1).unfold(3, columns, 1)[torch.arange(count), :, tops, lefts]
+
+
+def _resized(frames: Tensor, size: tuple[int, ...]) -> Tensor:
+    if frames.shape[-2:] == size:
+        return frames
+    return functional.interpolate(frames, size, mode="bilinear", antialias=True)
