@@ -181,3 +181,8 @@ def test_installed_outside_the_checkout(via, tmp_path):
     ).startswith(str(tmp_path))
     run(python, "-m", "lerobot.scripts.lerobot_train", *train_flags(dataset("a")))
     assert json.loads(Path(f"run/{LAST}/config.json").read_text())["type"] == "ambient_diffusion"
+
+
+def test_mixing_and_reporting_import_no_policy():
+    imports = "import sys, lerobot_ambient.cli.mix, lerobot_ambient.cli.report"
+    assert "'lerobot.policies'" not in command("python", "-c", f"{imports}; print(sys.modules.keys())")

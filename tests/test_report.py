@@ -33,6 +33,13 @@ def page_of(*flags):
     return Path("mix/report.html").read_text()
 
 
+def test_stored_curves_are_those_that_a_report_would_fit(capsys):
+    mixed(dataset("a", motions(6)), jittered("b", [3] * 6))
+    stored = facts_of(capsys)["sources"][1]["classifier"]
+    Path("mix/meta/classifier-1.json").unlink()
+    assert facts_of(capsys)["sources"][1]["classifier"] == stored and stored["sigma_min"] > 0
+
+
 def test_the_facts_say_what_trains_where_and_what_was_left_out(capsys):
     other = {
         "repo_id": dataset("c", [*motions(3, 2), np.zeros((40, 6))]),

@@ -51,6 +51,7 @@ def fill_windows(draft: Draft) -> None:
 
 def _estimate(part: Part, source: Motions, estimator: SigmaEstimator, per: str) -> None:
     unset, overall = part.episodes["sigma_min"].isna().to_numpy(), estimator.overall()
+    part.curves = estimator.curves()
     if per == "chunk":
         estimates, rows = estimator.per_chunk(source)
         part.chunk_sigmas = np.where(

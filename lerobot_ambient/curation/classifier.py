@@ -63,16 +63,19 @@ class Classifier:
             noise = self._noise(spectra)
             for place, level in enumerate(torch.from_numpy(LEVELS).float().split(1)):
                 # Drawing noise would be the slowest part; to a chunk, another chunk's is as new.
-                seen = self.signature(spectra, level, noise.roll(place, 0))
+                seen = self.signature(spectra, level, noise.roll(place, 2))
                 probability[own, place] = _logits(layers, (seen - self.centre) / self.spread).sigmoid()
                 signs[own, place] = seen[:, : signs.shape[2]]
         return Verdicts(probability.numpy(), signs.numpy(), group)
 
     def _spectra(self, coded: Tensor) -> Tensor:
-        return self.signature.basis @ coded[..., self.shared].nan_to_num()
+        """(N, H, A) -> (H, A, N)."""
+        return torch.tensordot(self.signature.basis, coded.permute(1, 2, 0)[:, self.shared].nan_to_num(), 1)
 
     def _noise(self, like: Tensor) -> Tensor:
-        return torch.randn(like.shape, generator=self.generator)
+        return (
+            torch.randn(like.permute(2, 0, 1).shape, generator=self.generator).permute(1, 2, 0).contiguous()
+        )
 
     def _groups(self, chunks: Chunks) -> tuple[np.ndarray, Tensor]:
         """Each chunk's group (N,) and fold (N,), which are the same in any sample of the same episodes."""

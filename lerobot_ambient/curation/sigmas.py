@@ -1,5 +1,7 @@
 """From the classifier's verdicts to `sigma_min`: the level at which a source stops looking different."""
 
+from typing import Any
+
 import numpy as np
 
 from ..columns import frames_of, starts_of
@@ -38,6 +40,14 @@ class SigmaEstimator:
     def overall(self) -> np.ndarray:
         """(3,), for the whole source."""
         return self._interval(self.source, self.error)
+
+    def curves(self) -> dict[str, Any]:
+        """What a report draws, as JSON's types."""
+        curves = {"sigma": LEVELS, "target": self.target, "source": self.source, "error": self.error}
+        overall = zip(("sigma_min", "estimate_low", "estimate_high"), self.overall().tolist(), strict=True)
+        return (
+            {name: values.tolist() for name, values in curves.items()} | dict(overall) | {"allowed_gap": GAP}
+        )
 
     def per_episode(self, source: Motions) -> np.ndarray:
         """(E, 3)."""

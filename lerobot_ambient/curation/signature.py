@@ -3,6 +3,8 @@
 Given the chunk itself, a network learns a small target set by heart.
 """
 
+from functools import reduce
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -36,36 +38,38 @@ class Signature:
         self.moves = functional.normalize(stretches.diff(dim=0), dim=1)  # from each stretch to the next
 
     def __call__(self, spectra: Tensor, sigma: Tensor, noise: Tensor) -> Tensor:
-        """Clean chunks' cosine transforms (N, H, A), levels (N,) or (1,), and noise -> features (N, F)."""
-        level = sigma[:, None, None]
-        noisy = torch.addcmul(signal(level) * spectra, level, noise)
-        whitened = noisy**2 / (signal(level) ** 2 * self.power + level**2)
-        power = (whitened.mean(2) @ self.octaves.T + 0.01).log().T
+        """Clean chunks' cosine transforms (H, A, N), levels (N,) or (1,), and noise -> features (N, F).
+
+        With chunks last, each step is one large product, and not one tiny product for each chunk.
+        """
+        noisy = torch.addcmul(signal(sigma) * spectra, sigma, noise)
+        whitened = noisy**2 / (signal(sigma) ** 2 * self.power[..., None] + sigma**2)
+        power = (self.octaves @ whitened.mean(1) + 0.01).log()
         signs = [*power[self.slow :], *self._timing(noisy, sigma)]
-        rest = [*power[: self.slow], sigma.log().expand(len(noisy))]
+        rest = [*power[: self.slow], sigma.log().expand(noisy.shape[2])]
         return torch.stack([*signs, *self._pace(noisy, sigma), *rest], 1)
 
     def _timing(self, noisy: Tensor, sigma: Tensor) -> list[Tensor]:
         """Whether the first command leads or trails the state, along the motion, and by how much."""
-        lead, slope = (self.line @ noisy).unbind(1)
-        lead_power, slope_power = ((part**2).mean(1) + 0.1 * sigma**2 for part in (lead, slope))
-        along = (lead * slope).mean(1)
+        lead, slope = torch.tensordot(self.line, noisy, 1)
+        lead_power, slope_power = ((part**2).mean(0) + 0.1 * sigma**2 for part in (lead, slope))
+        along = (lead * slope).mean(0)
         cosine = along * (lead_power * slope_power).rsqrt()
         return [cosine, -cosine, (lead_power / slope_power).log(), (along / slope_power).asinh()]
 
     def _pace(self, noisy: Tensor, sigma: Tensor) -> list[Tensor]:
         """How evenly the chunk moves; first, its deepest pause."""
-        moves = self.moves @ noisy
-        gram, floor = (moves @ moves.mT).permute(1, 2, 0), moves.shape[2] * sigma**2
+        moves = torch.tensordot(self.moves, noisy, 1)
+        floor = moves.shape[1] * sigma**2
 
         def products(gap: int) -> Tensor:
-            return gram.diagonal(gap).T.contiguous()
+            return (moves[gap:] * moves[: len(moves) - gap]).sum(1)
 
         power, pauses = products(0), []
         # A pause is a slow middle, after which the motion goes on as it went before.
         for gap in range(2, min(_LONGEST_PAUSE + 1, len(power))):
             edge = 1 if gap < 4 else 2
-            middle = power[edge:-edge].unfold(0, gap + 1 - 2 * edge, 1).amax(2)
+            middle = reduce(torch.maximum, power[edge:-edge].unfold(0, gap + 1 - 2 * edge, 1).unbind(2))
             pauses.append(((products(gap).clamp(min=0) + floor) / (middle + floor)).amax(0).log())
         speed = (power + 0.5 * floor).log()
         change = speed.diff(dim=0)

@@ -49,6 +49,7 @@ class Part:
             leading `idle` frames, `motion`, `task`, `sigma_min` and `sigma_max`. A sigma that nobody gave
             is NaN until it is estimated; `estimate_low` and `estimate_high` are then its interval.
         chunk_sigmas: `sigma_min` for each row of `table`, where it is estimated per chunk.
+        curves: The classifier's, if a sigma was estimated.
     """
 
     source: Source
@@ -58,6 +59,7 @@ class Part:
     table: Table
     episodes: pd.DataFrame
     chunk_sigmas: np.ndarray | None = None
+    curves: dict[str, object] | None = None
 
     @property
     def lengths(self) -> np.ndarray:

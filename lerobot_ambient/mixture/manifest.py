@@ -13,6 +13,7 @@ from .alignment import Alignment
 MIXTURE_VERSION = 1
 MANIFEST_PATH = "meta/mixture.json"
 CHUNK_SIGMAS_PATH = "meta/chunk-sigmas-{}.npy"
+CURVES_PATH = "meta/classifier-{}.json"
 
 
 @dataclass

@@ -16,7 +16,7 @@ from .draft import Draft, joined
 from .folder import replacing
 from .ingest import Part
 from .layout import lay_out, window_shares
-from .manifest import CHUNK_SIGMAS_PATH, write_manifest
+from .manifest import CHUNK_SIGMAS_PATH, CURVES_PATH, write_manifest
 from .metadata import column_stats, write_metadata
 from .recipe import Source
 from .sheet import IMPORTED_PATH, SIGMAS, sheet_table, write_sheet
@@ -42,6 +42,8 @@ def write_mixture(draft: Draft) -> None:
         for place, part in enumerate(draft.parts):
             if part.chunk_sigmas is not None:
                 np.save(scratch / CHUNK_SIGMAS_PATH.format(place), part.chunk_sigmas.astype(np.float32))
+            if part.curves:
+                (scratch / CURVES_PATH.format(place)).write_text(json.dumps(part.curves))
         draft.bindings.save(scratch)
         _write_recipe(draft, scratch)
         (scratch / LOCAL_PATH).write_text(

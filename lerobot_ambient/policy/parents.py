@@ -33,6 +33,8 @@ _UNBOUNDED = 1e30
 
 def read_config(path: str | Path, revision: str | None = None) -> PreTrainedConfig:
     """A checkpoint's configuration, from a folder or the Hub."""
+    import lerobot.policies  # noqa: F401  It registers LeRobot's own types. Late, since it takes seconds.
+
     try:
         return PreTrainedConfig.from_pretrained(path, revision=revision)
     except (OSError, ValueError, draccus.utils.DraccusException) as error:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,16 @@ from lerobot.utils.constants import ACTION, OBS_STATE
 
 from ..columns import spread_rows
 from ..curation.chunks import Chunks, Motions, pool
-from ..curation.classifier import LEVELS
-from ..curation.locality import measure_locality
-from ..curation.sigmas import GAP, SigmaEstimator
+from ..curation.sigmas import SigmaEstimator
 from ..curation.spectrum import measure_spectrum
 from ..errors import AmbientError
 from ..mixture.layout import window_shares
-from ..mixture.manifest import read_chunk_sigmas
+from ..mixture.manifest import CURVES_PATH, read_chunk_sigmas
 from ..mixture.matching import names_of
 from ..mixture.origin import labels
 from ..mixture.sheet import SIGMAS
 from ..mixture.stored import Mixture
 from ..noise import admits
-from ..policy.checkpoints import load_policy
 
 REPORT_VERSION = 1
 Facts = dict[str, Any]
@@ -53,6 +51,7 @@ def gather_facts(mixture: Mixture, policy_path: str | None = None) -> Facts:
 
     def describe(place: int) -> Facts:
         record, chunks = mixture.sources[place], pool([motions[place]])
+        stored = mixture.root / CURVES_PATH.format(place)
         spectrum = measure_spectrum(target, chunks, mixture.profile.fps)
         return summary[place] | {
             "source": names[place],
@@ -60,7 +59,7 @@ def gather_facts(mixture: Mixture, policy_path: str | None = None) -> Facts:
             "tasks": list(record.tasks.values()),
             "share_by_level": (open_to[place] / open_to.sum(0)).tolist(),
             "spectrum": spectrum and asdict(spectrum),
-            "classifier": _curves(target, chunks, seed) if record.kind == "rough" else None,
+            "classifier": _curves(stored, target, chunks, seed) if record.kind == "rough" else None,
             "cameras": {
                 key: record.alignment.cameras.get(key)
                 for key in features
@@ -101,16 +100,11 @@ def _open_to(episodes: pd.DataFrame, chunk_sigmas: np.ndarray | None) -> np.ndar
     return admitted.numpy() @ shares["length"].to_numpy()
 
 
-def _curves(target: Chunks, source: Chunks, seed: int) -> Facts:
-    estimator = SigmaEstimator(target, source, seed)
-    curves = {
-        "sigma": LEVELS,
-        "target": estimator.target,
-        "source": estimator.source,
-        "error": estimator.error,
-    }
-    overall = zip(("sigma_min", "estimate_low", "estimate_high"), estimator.overall().tolist(), strict=True)
-    return {name: values.tolist() for name, values in curves.items()} | dict(overall) | {"allowed_gap": GAP}
+def _curves(stored: Path, target: Chunks, source: Chunks, seed: int) -> Facts:
+    """Those from which `mix` estimated the source's sigmas. Where it estimated none, they are fitted now."""
+    return (
+        json.loads(stored.read_bytes()) if stored.exists() else SigmaEstimator(target, source, seed).curves()
+    )
 
 
 def _ranges(source: Motions, features: Facts) -> dict[str, dict[str, list[float] | None]]:
@@ -125,6 +119,10 @@ def _ranges(source: Motions, features: Facts) -> dict[str, dict[str, list[float]
 
 
 def _locality(mixture: Mixture, path: str) -> Facts:
+    # Late: LeRobot's policies take seconds to import, and most reports have no checkpoint.
+    from ..curation.locality import measure_locality
+    from ..policy.checkpoints import load_policy
+
     policy = load_policy(path, "cpu")
     config = policy.config
     steps = {ACTION: [step / mixture.profile.fps for step in config.action_delta_indices]}

@@ -1,13 +1,12 @@
 """The network of a stock `diffusion` checkpoint, whole and with its own sampler, trained under windows."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import draccus
 import numpy as np
 import torch
 from lerobot.configs import PolicyFeature
-from lerobot.policies import DiffusionConfig
 from lerobot.utils.constants import OBS_ENV_STATE, OBS_STATE
 from lerobot.utils.import_utils import require_package
 from torch import Tensor, nn
@@ -17,6 +16,9 @@ from ...profile import Profile
 from ..encoders import EncoderConfig
 from ..encoders.conditioner import BaseConditioner
 from .base import Denoiser, DenoiserConfig
+
+if TYPE_CHECKING:
+    from lerobot.policies import DiffusionConfig
 
 _PREFIXES = {"diffusion.unet.": "denoiser.unet.", "diffusion.rgb_encoder.": "conditioner.rgb_encoder."}
 _HISTORY_DROPOUT = 0.5  # asynchronous engines give one frame, which must not read as standing still
@@ -36,7 +38,9 @@ class StockConfig(DenoiserConfig):
 
     settings: dict[str, Any] = field(default_factory=dict)
 
-    def parent(self) -> DiffusionConfig:
+    def parent(self) -> "DiffusionConfig":
+        from lerobot.policies import DiffusionConfig  # late: `mix` has no use for any policy
+
         require_package("diffusers", extra="diffusion")
         return draccus.decode(
             DiffusionConfig, self.settings | {"device": "cpu", "pretrained_backbone_weights": None}
@@ -59,7 +63,7 @@ class StockConfig(DenoiserConfig):
 class StockConditioner(BaseConditioner):
     """For each frame of the history: the state, each camera's features, and the environment state."""
 
-    def __init__(self, config: DiffusionConfig, profile: Profile) -> None:
+    def __init__(self, config: "DiffusionConfig", profile: Profile) -> None:
         # Imported late: it takes seconds.
         from lerobot.policies.diffusion.modeling_diffusion import DiffusionRgbEncoder
 
@@ -105,7 +109,7 @@ class StockConditioner(BaseConditioner):
 class StockDenoiser(Denoiser):
     """Its U-Net takes a timestep and predicts the noise, or the sample; both are restated as a velocity."""
 
-    def __init__(self, config: DiffusionConfig, condition_dim: int) -> None:
+    def __init__(self, config: "DiffusionConfig", condition_dim: int) -> None:
         import diffusers
         from lerobot.policies.diffusion.modeling_diffusion import DiffusionConditionalUnet1d
 

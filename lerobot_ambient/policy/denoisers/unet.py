@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 from lerobot.configs import FeatureType, PolicyFeature
-from lerobot.policies import DiffusionConfig
 from lerobot.utils.constants import ACTION
 from torch import Tensor
 
@@ -35,6 +34,7 @@ class UnetConfig(DenoiserConfig):
 class Unet(Denoiser):
     def __init__(self, config: UnetConfig, chunk_size: int, action_dim: int, condition_dim: int) -> None:
         # Imported late: with diffusers installed, it would add seconds to every LeRobot command.
+        from lerobot.policies import DiffusionConfig
         from lerobot.policies.diffusion.modeling_diffusion import DiffusionConditionalUnet1d
 
         super().__init__()
