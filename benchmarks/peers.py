@@ -4,9 +4,12 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 Flags = dict[str, object]
 
@@ -40,7 +43,7 @@ def lend_backbone(folder: Path) -> None:
 
 @dataclass
 class Run:
-    """One finished command: its wall-clock seconds, its largest process's peak in GB, and what it printed."""
+    """One finished command: its wall-clock seconds, its peak memory in GB, and what it printed."""
 
     seconds: float
     memory: float
@@ -55,13 +58,17 @@ def run(*command: str, flags: Flags | None = None) -> Run:
     """Run one of this environment's programs to its end."""
     words = [str(Path(sys.executable).with_name(command[0])), *command[1:]]
     words += [f"--{name}={value}" for name, value in (flags or {}).items()]
-    start = time.perf_counter()
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-        log = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    start, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile("w+") as file:
+        process = psutil.Popen(words, stdout=file, stderr=subprocess.STDOUT)
+        while process.poll() is None:  # sampled: the system's own peak would count this process's memory
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.05)
+        file.seek(0)
+        log = file.read()
+    if process.returncode:
         raise SystemExit(f"{' '.join(words)} failed:\n{log[-3000:]}")
-    return Run(time.perf_counter() - start, usage.ru_maxrss / 2**20, log)
+    return Run(time.perf_counter() - start, peak / 1e9, log)
 
 
 def train(flags: Flags, dataset: Path, output: Path) -> Run:

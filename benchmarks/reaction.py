@@ -10,6 +10,8 @@ from bench import Bench, metadata
 from lerobot.datasets import LeRobotDataset
 from lerobot.policies import PreTrainedPolicy, make_pre_post_processors, prepare_observation_for_inference
 
+from lerobot_ambient.policy.precision import fast_layers
+
 ROUNDS = 15
 PATIENCE = 20  # seconds, after which a policy is not timed again
 
@@ -34,7 +36,12 @@ def measure(bench: Bench) -> None:
     encoder = policies["ours"].conditioner.cameras
     reduced = {key: torch.rand(1, 3, *size, device=bench.device) for key, size in encoder.sizes.items()}
     resnet = timm.create_model("resnet18", num_classes=0).eval().to(bench.device)
-    timers["our encoder alone"] = partial(bench.seconds, partial(encoder, reduced))
+
+    def encode() -> None:
+        with fast_layers(torch.device(bench.device), policies["ours"].config.bfloat16):
+            encoder(reduced)
+
+    timers["our encoder alone"] = partial(bench.seconds, encode)
     timers["a ResNet-18 alone"] = partial(bench.seconds, partial(resnet, torch.cat([*reduced.values()])))
 
     times: dict[str, list[float]] = {name: [] for name in timers}
