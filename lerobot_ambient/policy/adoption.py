@@ -36,7 +36,7 @@ def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> None:
     data = Profile.load(meta.root) if is_mixture else _measure(config, meta)
     remix = ["lerobot-ambient", "mix", f"--config_path={meta.root / RECIPE_PATH}", f"--root={meta.root}"]
     if not is_mixture:
-        remix[2:] = ["--repo_id=me/mix", f"--target=[{meta.root}]"]
+        remix[2:] = ["--repo_id=me/fast", f"--target=[{meta.root}]"]
     elif meta.root.is_relative_to(HF_LEROBOT_HUB_CACHE):  # the Hub's cache is no place to write
         remix.pop()
     if config.profile is None:

@@ -27,7 +27,14 @@ _KEPT = (
     "condition_dim",
     "profile",
 )
-_OFFERED = ("n_action_steps", "n_overlap_steps", "num_inference_steps", "temperature")
+_OFFERED = (
+    "n_action_steps",
+    "n_overlap_steps",
+    "num_inference_steps",
+    "temperature",
+    "bfloat16",
+    "levels_per_item",
+)
 _UNBOUNDED = 1e30
 
 
