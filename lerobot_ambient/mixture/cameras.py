@@ -69,18 +69,18 @@ class Cameras:
             name = f"{self.table.folder.name}-{xxh3_64_hexdigest(own.encode())}"
             rows = len(self.table.columns["task_index"])
             cache = self._caches[own, height, width] = FrameCache(name, rows, [height, width])
-        row, block = stretch.row + frame, np.array([frame])
-        seed = self._seed(own, stretch.episode) if row < cache.capacity else 0
-        if cache.read(row, seed, image):
-            return
-        if fits := row < cache.capacity:
+
+        def decode(frames: np.ndarray) -> np.ndarray:
+            images = self.frames(key, stretch.episode, frames + stretch.first_frame, [height, width])
+            return images.contiguous().numpy()
+
+        if stretch.row + frame >= cache.capacity:
+            image[:] = decode(np.array([frame]))[0]
+        elif not cache.read(stretch.row + frame, seed := self._seed(own, stretch.episode), image):
             start = frame - frame % _BLOCK
-            block = np.arange(start, min(start + _BLOCK, stretch.frames))
-        images = self.frames(key, stretch.episode, block + stretch.first_frame, [height, width])
-        decoded = images.contiguous().numpy()
-        image[:] = decoded[frame - block[0]]
-        if fits:
-            cache.write(stretch.row + int(block[0]), seed, decoded)
+            block = decode(np.arange(start, min(start + _BLOCK, stretch.frames)))
+            image[:] = block[frame - start]
+            cache.write(stretch.row + start, seed, block)
 
     def _seed(self, own: str, episode: int) -> int:
         """A digest of the file that holds an episode's frames. The table's name knows only a video's size."""
