@@ -12,7 +12,7 @@ from pathlib import Path
 
 from peers import OURS, Flags, lend_backbone, run, train, tuned_stock
 
-from lerobot_ambient.tasks.runs import Result
+from lerobot_ambient.comparison.scores import read_evaluation
 
 _COMMON: Flags = {"num_workers": 0, "policy.device": "cpu"}
 # Stock's horizon is the paper's for Push-T, and its learning rate is raised to suit a short run.
@@ -47,7 +47,10 @@ def entry(task: str, folder: Path, training: Callable[[Path], float]) -> tuple[f
         flags = {"policy.path": folder / "train/checkpoints/last/pretrained_model", "env.type": env}
         flags |= {"eval.n_episodes": episodes, "eval.batch_size": 50, "eval.use_async_envs": "false"}
         run("lerobot-eval", flags=flags | {"output_dir": folder / "eval"})
-    minutes, result = float(seconds.read_text()) / 60, Result.read(folder / "eval")
+    minutes, result = (
+        float(seconds.read_text()) / 60,
+        read_evaluation(folder / "eval").mean(numeric_only=True),
+    )
     print(
         f"{folder.name:<12}{minutes:6.1f} min   score {result.score:.3f}   success {result.success:.1%}",
         flush=True,

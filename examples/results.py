@@ -3,6 +3,9 @@
 import sys
 from pathlib import Path
 
-from lerobot_ambient.tasks.runs import Result, results_table
+import pandas as pd
 
-print(results_table({run.name: Result.read(run / "eval") for run in map(Path, sys.argv[1:])}))
+from lerobot_ambient.comparison.scores import read_evaluation
+
+means = {run.name: read_evaluation(run / "eval").mean(numeric_only=True) for run in map(Path, sys.argv[1:])}
+print(pd.DataFrame(means).T.round(3))

@@ -15,7 +15,7 @@ from .profile import Profile
 
 def mix(recipe: Recipe) -> Mixture:
     """Build the mixture that `recipe` describes, replacing an earlier one in the same place."""
-    return _build(recipe, inheritance(recipe.policy_path)[0]["profile"] if recipe.policy_path else None)
+    return build(recipe, inheritance(recipe.policy_path)[0]["profile"] if recipe.policy_path else None)
 
 
 def annotate(
@@ -39,10 +39,11 @@ def annotate(
         if import_path:
             recipe.imported = str(Path(scratch) / "imported.csv")
             import_sheet(mixture, Path(import_path).expanduser(), Path(recipe.imported))
-        return _build(recipe, mixture.profile)
+        return build(recipe, mixture.profile)
 
 
-def _build(recipe: Recipe, parent: Profile | None) -> Mixture:
+def build(recipe: Recipe, parent: Profile | None) -> Mixture:
+    """As `mix`, with the action coding of `parent`."""
     draft = make_draft(recipe, parent)
     fill_windows(draft)
     write_mixture(draft)

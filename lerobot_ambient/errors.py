@@ -20,3 +20,11 @@ def refuse(problems: Sequence[str]) -> None:
     """Raise one error that lists all of `problems`, if there are any."""
     if problems:
         raise AmbientError(*problems)
+
+
+def our_cause(error: BaseException) -> BaseException:
+    """The `AmbientError` behind `error`, if there is one: draccus wraps our messages in its own."""
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, AmbientError):
+        cause = cause.__cause__
+    return cause or error

@@ -19,7 +19,7 @@ from safetensors.torch import load_file
 from support import LAST, add_camera, batch_of, command, dataset, mixed, motions, opened, rough, train_flags
 
 from lerobot_ambient import AmbientDiffusionPolicy
-from lerobot_ambient.tasks.runs import Result
+from lerobot_ambient.comparison.scores import read_evaluation
 
 CHECKOUT = Path(__file__).parents[1]
 
@@ -125,16 +125,17 @@ def test_unet_with_the_ambient_loss_is_evaluated_on_pusht():
     ]
     command("lerobot-eval", f"--policy.path=run/{LAST}", *flags)
     assert json.loads(Path(f"run/{LAST}/config.json").read_text())["denoiser"]["type"] == "unet"
-    result = Result.read(Path("eval"))
-    assert result.episodes == 2 and result.roughness > 0 and len(list(Path("eval").rglob("*.mp4"))) == 2
+    result = read_evaluation(Path("eval"))
+    assert len(result) == 2 and result["roughness"].min() > 0 and len(list(Path("eval").rglob("*.mp4"))) == 2
 
 
 def test_demo_ends_with_a_table_and_a_picture():
     output = command(
         "lerobot-ambient", "demo", "--output_dir=out", "--smooth=3", "--jagged=8", "--steps=3", "--episodes=2"
     )
-    assert len(re.findall(r"^(target only|co-trained|ambient) +2 +[\d.]+%", output, re.MULTILINE)) == 3
+    assert len(re.findall(r"^(target only|co-trained|ambient) +[\d.]+% \(", output, re.MULTILINE)) == 3
     assert Path("out/rollouts.png").read_bytes().startswith(b"\x89PNG")
+    assert Path("out/rollouts.gif").read_bytes().startswith(b"GIF")
 
 
 @pytest.mark.parametrize("via", ["wheel", "git"])

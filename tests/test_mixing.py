@@ -213,3 +213,9 @@ def test_bad_sheets_stop(text, message):
     Path("s.csv").write_text(text)
     with pytest.raises(AmbientError, match=message):
         mixed(dataset("a"), rough(dataset("b", motions(4, 1)), annotations="s.csv"))
+
+
+@pytest.mark.parametrize(("others", "share"), [(36, 0.3), (4, 0.5), (1, 0.8)])
+def test_by_default_a_scarce_target_is_weighted_up_and_a_plentiful_one_never_down(others, share):
+    mixture = mixed(dataset("a"), rough(dataset("b", motions(others, 1))))
+    assert mixture.summary()["share"][0] == pytest.approx(share, abs=0.005)

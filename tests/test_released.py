@@ -5,11 +5,12 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from safetensors.torch import save_file
 from support import frames, motions, opened
 
-from lerobot_ambient import AmbientDiffusionPolicy, Mixture
+from lerobot_ambient import AmbientDiffusionPolicy, Mixture, Recipe, annotate
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -32,8 +33,9 @@ def chunk_of(policy):
     return policy.predict_action_chunk(batch, noise=torch.tensor(rng.normal(size=(1, 16, 6))).float())
 
 
-def test_a_checkpoint_of_format_1_acts_as_it_did_and_can_be_saved_again():
-    shutil.copytree(RELEASED / "checkpoint-1", "old")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_checkpoint_acts_as_it_did_and_can_be_saved_again(version):
+    shutil.copytree(RELEASED / f"checkpoint-{version}", "old")
     known = json.loads(Path("old/expected.json").read_text())
     save_file(drawn_weights(known["shapes"]), "old/model.safetensors")
     AmbientDiffusionPolicy.from_pretrained("old").save_pretrained("new")
@@ -50,3 +52,10 @@ def test_a_mixture_of_format_1_opens_whole():
     assert np.allclose(items["action"], motions(2, 1)[1]) and opened().num_episodes == 4
     assert items["observation.noise_window"].unique(dim=0).tolist() == [[0.25, 0]]
     assert mixture.recipe().suboptimal[0].sigma_min == 0.25
+
+
+def test_a_mixture_of_format_1_keeps_its_share_when_it_is_made_again():
+    shutil.copytree(RELEASED / "mixture-1", ".", dirs_exist_ok=True)
+    assert Recipe.load("mix/meta/recipe.yaml", ["--target_share=0.2"]).target_share == 0.2
+    assert Recipe.load("mix/meta/recipe.yaml").target_share == 0.5
+    assert annotate("me/mix", "mix").recipe().target_share == 0.5

@@ -1,5 +1,7 @@
 """The estimates of sigma_min, and the check on a source's kind."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +14,7 @@ from lerobot_ambient.curation.classifier import LEVELS
 from lerobot_ambient.curation.sigmas import GAP, HIGHEST, crossing
 from lerobot_ambient.mixture import cameras
 from lerobot_ambient.noise import WINDOW
-from lerobot_ambient.tasks.sorting import write_demonstrations
+from lerobot_ambient.tasks.sorting import demonstrate
 
 
 def estimates(mixture, source=1):
@@ -153,13 +155,13 @@ def test_the_crossing_of_a_straight_gap_is_exact(sigma, slope):
 def test_the_wrong_bins_stop_mix_until_the_kind_is_stated(tmp_path):
     rng = np.random.default_rng(0)
     for name, count, wrong_way in (("a", 12, False), ("same", 100, False), ("wrong", 100, True)):
-        write_demonstrations(tmp_path / name, count, wrong_way, rng)
+        replace(demonstrate(count, wrong_way, rng), task="Sort.").save(tmp_path / name)
     assert "heads elsewhere" not in str(mixed("a", "same"))
     with pytest.raises(AmbientError, match=r"local/wrong: it heads elsewhere .* state its `kind`"):
         mixed("a", "wrong")
     assert "heads elsewhere" in str(mixed("a", rough("wrong")))
     own = mixed("a", {"repo_id": "wrong", "kind": "other_task"}).episodes_of(1)
-    assert (own["sigma_min"] == 1).all() and own["sigma_max"].between(0.05, 0.5).all()
+    assert (own["sigma_min"] == 1).all() and own["sigma_max"].between(0.05, 0.7).all()
 
 
 def test_another_task_text_stops_mix_until_the_kind_is_stated():

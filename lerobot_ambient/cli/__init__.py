@@ -6,15 +6,17 @@ from importlib import import_module
 from draccus.utils import DraccusException
 from huggingface_hub.errors import HfHubHTTPError
 
-from ..errors import AmbientError
+from ..errors import AmbientError, our_cause
 
 COMMANDS = {
     "mix": "Mix target and suboptimal datasets into one that lerobot-train reads.",
     "propose": "Rank one dataset's episodes, and write a recipe with the best as target.",
     "annotate": "Estimate a mixture's sigmas again, or export or import their sheet.",
     "report": "Show what a mixture trains at which noise level, and why, on one HTML page.",
+    "compare": "Train target-only, co-trained and ambient policies on a mixture, and score them.",
     "push": "Upload a mixture to the Hub.",
     "check": "Try a checkpoint against a robot without moving it, and print the rollout command.",
+    "simulate": "Write the demonstrations of a simulated task, to mix and compare.",
     "demo": "Train and compare three policies in a maze, with no download and no GPU.",
 }
 
@@ -32,10 +34,6 @@ def main(argv: list[str] | None = None) -> int:
     try:
         import_module(f".{command}", __name__).run(args)
     except (AmbientError, DraccusException, HfHubHTTPError, OSError) as error:
-        # draccus wraps our own message in one of its own.
-        cause: BaseException | None = error
-        while cause and not isinstance(cause, AmbientError):
-            cause = cause.__cause__
-        print(f"lerobot-ambient {command}: {cause or error}", file=sys.stderr)
+        print(f"lerobot-ambient {command}: {our_cause(error)}", file=sys.stderr)
         return 1
     return 0

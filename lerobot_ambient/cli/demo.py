@@ -1,19 +1,22 @@
 """`lerobot-ambient demo`."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import draccus
 import numpy as np
 
 from ..api import mix
+from ..comparison.output import number, save, table
+from ..comparison.settings import Settings
+from ..comparison.study import Study
 from ..errors import AmbientError
-from ..mixture.recipe import Recipe, Source
-from ..tasks.maze.data import write_paths
-from ..tasks.maze.demonstrators import jagged_paths, smooth_paths
-from ..tasks.maze.figure import draw_rollouts
-from ..tasks.runs import Result, evaluate, results_table, train
+from ..mixture.recipe import Recipe
+from ..tasks.catalogue import TASKS, simulate
+from ..tasks.reaching.figure import draw_rollouts
+
+_SHOWN = 24  # episodes in the pictures
 
 
 @dataclass
@@ -33,34 +36,38 @@ def run(args: list[str]) -> None:
     out = config.output_dir or Path("outputs/demo") / time.strftime("%Y-%m-%d_%H-%M-%S")
     if out.exists() and any(out.iterdir()):
         raise AmbientError(f"{out} is not empty. Choose another --output_dir.")
-    if min(config.smooth, config.jagged, config.steps, config.episodes) < 1:
-        raise AmbientError("smooth, jagged, steps and episodes must each be at least 1.")
+    settings = Settings(
+        "simulated/maze",
+        str(out / "mixture"),
+        out / "comparison",
+        config.steps,
+        seeds=[config.seed],
+        methods=["target_only", "co_trained", "ambient"],
+        episodes=config.episodes,
+        at_once=3,
+    )
+    settings.validate()
 
-    print(f"1/4 Planning {config.smooth} smooth and {config.jagged:,} jagged paths", flush=True)
-    rng = np.random.default_rng(config.seed)
-    write_paths(out / "data/smooth", smooth_paths(config.smooth, rng))
-    write_paths(out / "data/jagged", jagged_paths(config.jagged, rng))
+    print(f"1/3 Planning {config.smooth} smooth and {config.jagged:,} jagged paths", flush=True)
+    recipe = simulate("maze", out / "data", config.smooth, config.jagged, config.seed)
 
-    print("2/4 Mixing, and estimating the sigmas", flush=True)
-    smooth, jagged = (Source(f"maze/{name}", str(out / "data" / name)) for name in ("smooth", "jagged"))
-    extras = {
-        "target only": [],
-        "co-trained": [replace(jagged, sigma_min=0)],
-        "ambient": [jagged],
-    }
-    folders = {name: out / name.replace(" ", "-") for name in extras}
-    for name, folder in folders.items():
-        mixture = mix(Recipe(f"maze/{folder.name}", str(folder / "mixture"), [smooth], extras[name]))
-        print(mixture, end="\n\n", flush=True)
+    print("2/3 Mixing, and estimating the sigmas", flush=True)
+    print(mix(Recipe.load(recipe, [f"--root={settings.root}"])), end="\n\n", flush=True)
 
-    print("3/4 Training with lerobot-train", flush=True)
-    train(folders, config.steps, config.seed, at_once=3)
+    print("3/3 Training with lerobot-train, and evaluating with lerobot-eval", flush=True)
+    env = {"env.type": TASKS["maze"].env, "env.trace_dir": "{output_dir}/traces"}
+    study = Study(settings, {"policy.device": "cpu"}, dict(env))
+    save(results := study.run(lambda line: print(line, flush=True)), settings.folder)
 
-    print("4/4 Evaluating with lerobot-eval", flush=True)
-    evaluate(folders, "ambient_maze", config.episodes, seed=1000, at_once=3)
-
-    results = {name: Result.read(folder / "eval") for name, folder in folders.items()}
-    draw_rollouts(results, {name: f / "traces" for name, f in folders.items()}, out / "rollouts.png")
-    print(f"\n{results_table(results)}\n")
+    panels = {}
+    for method, outcome in study.outcomes.items():
+        traces = study.runs.evaluation(outcome.variant, config.seed, tuning=False) / "traces"
+        success, roughness = (number(key, outcome.scores[key].mean()) for key in ("success", "roughness"))
+        panels[f"{results['methods'][method]['label']}\n{success} success, roughness {roughness}"] = [
+            (np.load(traces / f"{Path(episode).name}.npy"), bool(succeeded))
+            for episode, succeeded in outcome.scores[["episode", "success"]].to_numpy()[:_SHOWN]
+        ]
+    draw_rollouts(panels, out / "rollouts.png", out / "rollouts.gif")
+    print(f"\n{table(results)}")
     print("Roughness is the mean squared second difference of the actions, in square centimetres.")
-    print(f"Rollouts: {out / 'rollouts.png'}")
+    print(f"Rollouts: {out / 'rollouts.png'}, and moving in rollouts.gif beside it")

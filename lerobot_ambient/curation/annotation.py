@@ -12,7 +12,7 @@ from .chunks import Chunks, Motions, pool
 from .classifier import FOLDS
 from .sigmas import HIGHEST, SigmaEstimator
 
-DEFAULT_SIGMA_MAX = 0.46  # for other_task and failed; docs/results.md has the sweep
+DEFAULT_SIGMA_MAX = 0.6  # for other_task and failed; docs/results.md has the sweep
 
 
 def fill_windows(draft: Draft) -> None:

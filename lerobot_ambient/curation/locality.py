@@ -30,7 +30,7 @@ class Locality:
 def measure_locality(policy: AmbientDiffusionPolicy, batch: dict[str, Tensor]) -> Locality:
     """The paper's measure, averaged over a batch of observations with their action chunks (B, H, A)."""
     clean = policy.coding.encode(batch[ACTION], policy.coding.anchors(batch.get(OBS_STATE))) / CHUNK_STD
-    condition, middle = policy.conditioner(batch).detach(), clean.shape[1] // 2
+    condition, middle = policy.condition(batch).detach(), clean.shape[1] // 2
     noise = torch.randn(clean.shape, generator=torch.Generator().manual_seed(0))
     rows = []
     for angle in to_angle(torch.tensor(_LEVELS)):

@@ -9,22 +9,31 @@ from .ingest import Part
 from .sheet import SIGMAS
 
 MAX_INDICES = 250_000_000  # LeRobot's sampler holds eight bytes for each, in every process
+# Less does as well or better (docs/results.md), but LeRobot's batch of 8 would too often hold no target item.
+LEAST_AUTO_SHARE = 0.3
 
 
-def shares(parts: list[Part], sizes: np.ndarray, target_share: float | None) -> np.ndarray:
+def settled_share(target_share: float | str | None, unweighted: float) -> float | None:
+    """A recipe's share without `auto`, given the target's share of the frames."""
+    if isinstance(target_share, str):
+        return LEAST_AUTO_SHARE if unweighted < LEAST_AUTO_SHARE else None
+    return target_share
+
+
+def shares(parts: list[Part], sizes: np.ndarray, target_share: float | str | None) -> np.ndarray:
     """Each source's share of the items. In a list where none has a weight, every frame weighs the same."""
     is_target = np.array([part.record.kind == "target" for part in parts])
-    if target_share is None or is_target.all():
-        target_share = sizes[is_target].sum() / sizes.sum()
+    unweighted = sizes[is_target].sum() / sizes.sum()
+    target = 1 if is_target.all() else settled_share(target_share, unweighted) or unweighted
     given = np.array([part.source.weight or np.nan for part in parts])
     result = np.zeros(len(parts))
-    for group, share in ((is_target, target_share), (~is_target, 1 - target_share)):
+    for group, share in ((is_target, target), (~is_target, 1 - target)):
         weights = sizes[group] if np.isnan(given[group]).all() else np.nan_to_num(given[group], nan=1)
         result[group] = share * weights / weights.sum()
     return result
 
 
-def lay_out(parts: list[Part], target_share: float | None) -> pd.DataFrame:
+def lay_out(parts: list[Part], target_share: float | str | None) -> pd.DataFrame:
     """The episodes table. LeRobot samples indices uniformly, so a heavier episode spans more of them."""
     sampled = [(part.episodes["frames"] - part.episodes["idle"]).to_numpy() for part in parts]
     sizes = np.array([frames.sum() for frames in sampled])

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import AmbientError
 from .alignment import Alignment
 
-MIXTURE_VERSION = 1
+MIXTURE_VERSION = 2
 MANIFEST_PATH = "meta/mixture.json"
 CHUNK_SIGMAS_PATH = "meta/chunk-sigmas-{}.npy"
 CURVES_PATH = "meta/classifier-{}.json"
@@ -56,6 +56,12 @@ def read_manifest(root: Path) -> list[SourceRecord]:
             f"The mixture in {root} has format {stored['format_version']}. Upgrade lerobot-ambient."
         )
     return draccus.decode(list[SourceRecord], stored["sources"])
+
+
+def read_version(root: Path) -> int | None:
+    """None where there is no mixture."""
+    path = root / MANIFEST_PATH
+    return json.loads(path.read_text())["format_version"] if path.exists() else None
 
 
 def read_chunk_sigmas(root: Path, place: int) -> np.ndarray | None:

@@ -12,11 +12,14 @@ import draccus
 import yaml
 
 from ..errors import AmbientError, refuse
+from ..profile import RECIPE_PATH
+from .manifest import read_version
 
 KINDS = ("rough", "other_task", "failed")
 DRIVERS = ("human", "policy")
 GRAINS = ("episode", "source", "chunk")
 UNITS = ("percent", "degrees", "old_degrees", "radians", "ticks")
+AUTO = "auto"
 MAX_SOURCES = 1_000
 MAX_EPISODES = 5_000_000
 MAX_CHUNK_SIZE = 1_000
@@ -158,7 +161,8 @@ class Recipe:
         root: Where to write it; by default where LeRobot looks for `repo_id`.
         target: The careful demonstrations. The first sets the features, and the frame rate.
         suboptimal: Everything else.
-        target_share: The share of loaded frames that are target frames; null weighs every frame alike.
+        target_share: The share of loaded frames that are target frames; null weighs every frame alike,
+            and auto does too, unless that gives the target under 0.3.
         fps: The mixture's frame rate, if it should not be the first target's.
         deltas: The action dimensions that are increments, and so are summed when the rate changes.
         chunk_size: Steps in an action chunk; about 1.6 seconds by default.
@@ -172,7 +176,7 @@ class Recipe:
     root: str | None = None
     target: list[Source] = field(default_factory=list)
     suboptimal: list[Source] = field(default_factory=list)
-    target_share: float | None = 0.5
+    target_share: float | str | None = AUTO
     fps: int | None = None
     deltas: list[str] | None = None
     chunk_size: int | None = None
@@ -198,6 +202,9 @@ class Recipe:
         if not isinstance(stated, dict):
             raise AmbientError(f"{path} is not a recipe: it should hold repo_id, target and suboptimal.")
         refuse(unknown_keys(cls, stated))
+        root = path.absolute().parent.parent
+        if "target_share" not in stated and path.absolute() == root / RECIPE_PATH and read_version(root) == 1:
+            args = ["--target_share=0.5", *args]  # what a mixture of that format means by stating none
         recipe = draccus.parse(cls, path, list(args))
 
         def beside(value: str | None) -> str | None:
@@ -235,8 +242,9 @@ class Recipe:
             problems.append("A mixture needs at least one target source.")
         if (count := len(self.target) + len(self.suboptimal)) > MAX_SOURCES:
             problems.append(f"A mixture takes at most {MAX_SOURCES:,} sources; got {count:,}.")
-        if self.suboptimal and self.target_share is not None and not 0 < self.target_share < 1:
-            problems.append(f"target_share must be between 0 and 1, or null; got {self.target_share}.")
+        share = self.target_share
+        if self.suboptimal and share not in (None, AUTO) and not (isinstance(share, float) and 0 < share < 1):
+            problems.append(f"target_share must be between 0 and 1, auto or null; got {share}.")
         if self.fps is not None and not 0 < self.fps <= 1000:
             problems.append(f"fps must be from 1 to 1000; got {self.fps}.")
         if self.chunk_size is not None and not 0 < self.chunk_size <= MAX_CHUNK_SIZE:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..profile import RECIPE_PATH, Profile
 from .draft import locate
+from .layout import settled_share
 from .manifest import SourceRecord, read_manifest
 from .numbering import brief
 from .origin import Origin
@@ -58,6 +59,13 @@ class Mixture:
         for source, origin in zip((*recipe.target, *recipe.suboptimal), self.origins(), strict=True):
             source.root = None if origin.commit else str(origin.folder)
         return replace(recipe, repo_id=self.repo_id, root=str(self.root))
+
+    def target_share(self) -> float | None:
+        """As the recipe came to set it; None where every frame weighs alike."""
+        frames = self.episodes["frames"] - self.episodes["idle"]
+        return settled_share(
+            self.recipe().target_share, frames[self.episodes["is_target"]].sum() / frames.sum()
+        )
 
     def summary(self) -> pd.DataFrame:
         """For each source: its kind, episodes, frames that are sampled, share of the items, and window."""

@@ -45,6 +45,8 @@ def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> None:
         config.profile = _extended(
             config.profile, data, shlex.join([*remix, f"--policy_path={config.pretrained_path}"])
         )
+    if config.task_conditioning:
+        config.tasks = list(dict.fromkeys([*config.tasks, *meta.tasks.index]))
     config.action_feature_names = robot_names(config.profile.names.get(ACTION))
     if not is_mixture:
         logging.info(f"This dataset would load many times faster as a mixture of one: {shlex.join(remix)}")

@@ -15,7 +15,7 @@ from .denoisers import DenoiserConfig, MlpConfig, StockConfig
 from .encoders import EncoderConfig, RgbConfig
 from .parents import inheritance
 
-CHECKPOINT_VERSION = 2
+CHECKPOINT_VERSION = 3
 _FORMAT_1_ENCODER = {"min_cells": 0, "frozen_stride": 0, "fold_norms": False, "keypoint_gain": 1.0}
 TAGS = ("lerobot-ambient", "diffusion-policy")
 
@@ -35,6 +35,8 @@ class AmbientDiffusionConfig(PreTrainedConfig):
         num_inference_steps: Solver steps. One is added for each target-only band of levels that they miss.
         temperature: Scales the noise from which a chunk is drawn. At 1 it varies as the demonstrations do.
         condition_dim: Size of the encoded observation.
+        task_conditioning: Whether the policy is told the task's text. It then runs only tasks it has learnt.
+        tasks: The texts that it has learnt. Taken from the training data.
         bfloat16: Whether training, and the cameras' backbone, use bfloat16 on hardware that has it.
         levels_per_item: Noise levels drawn in a step, for each item of the batch. By default 2, or 8
             with cameras, which cost far more than a level.
@@ -56,6 +58,8 @@ class AmbientDiffusionConfig(PreTrainedConfig):
     encoder: EncoderConfig = field(default_factory=RgbConfig)
     denoiser: DenoiserConfig = field(default_factory=MlpConfig)
     condition_dim: int = 256
+    task_conditioning: bool = False
+    tasks: list[str] = field(default_factory=list)
     bfloat16: bool = True
 
     levels_per_item: int | None = None
@@ -79,7 +83,8 @@ class AmbientDiffusionConfig(PreTrainedConfig):
         super().__post_init__()
         if self.format_version == 1:  # it lacks these fields, and its weights were trained without them
             self.encoder = replace(self.encoder, **_FORMAT_1_ENCODER)
-            self.bfloat16, self.format_version = False, 2
+            self.bfloat16 = False
+        self.format_version = max(self.format_version, CHECKPOINT_VERSION)  # 2 lacks only the task fields
         # Here, since LeRobot shapes the dataset's items by these fields before it builds the policy.
         if self.pretrained_path and self.profile is None:
             kept, offered = inheritance(self.pretrained_path, self.pretrained_revision)
@@ -105,6 +110,8 @@ class AmbientDiffusionConfig(PreTrainedConfig):
             problems.append(
                 f"The policy sees one observation: n_obs_steps must be 1; got {self.n_obs_steps}."
             )
+        if self.tasks and not self.task_conditioning:
+            problems.append("The checkpoint was trained with task_conditioning, so it cannot do without.")
         if self.loss not in ("denoising", "ambient"):
             problems.append(f"loss must be 'denoising' or 'ambient'; got {self.loss!r}.")
         if not 0 <= self.temperature <= 1:

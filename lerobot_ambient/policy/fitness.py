@@ -11,6 +11,7 @@ from ..columns import joint_name
 from ..errors import refuse
 from ..profile import Profile
 from .configuration_ambient_diffusion import AmbientDiffusionConfig
+from .encoders.task import task_problems
 
 if TYPE_CHECKING:
     from lerobot.robots import Robot
@@ -33,6 +34,7 @@ def check_launch(config: AmbientDiffusionConfig, profile: Profile) -> bool:
     if not is_server:
         from lerobot.robots import make_robot_from_config  # late: training has no use for it
 
+        problems += task_problems(config.tasks, [launch.task]) if config.tasks else []
         # Building a robot opens no port. LeRobot checks a simulated one itself.
         if not hasattr(launch.robot, "env"):
             problems += robot_problems(

@@ -21,6 +21,7 @@ from .adoption import adopt
 from .batches import BatchGuard, HeldOutMean
 from .configuration_ambient_diffusion import AmbientDiffusionConfig
 from .denoisers.stock import rename_stock_weights
+from .encoders.task import TaskCodes
 from .fitness import check_launch, is_simulated, state_order, state_problems
 from .objective import (
     Draw,
@@ -49,12 +50,16 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         self, config: AmbientDiffusionConfig, dataset_meta: LeRobotDatasetMetadata | None = None, **_: Any
     ) -> None:
         super().__init__(config)
-        parent = config.profile
+        parent, inherited = config.profile, len(config.tasks)
         if dataset_meta is not None:
             adopt(config, dataset_meta)
         if config.profile is None or not config.profile.fps:
             raise AmbientError(
                 "A new policy takes its action coding from the data: pass dataset_meta=dataset.meta."
+            )
+        if config.task_conditioning and not config.tasks:
+            raise AmbientError(
+                "The checkpoint was trained without task_conditioning. Fine-tune it to add that."
             )
         self.profile = profile = config.profile
         size = profile.coding.chunk_size
@@ -67,6 +72,7 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
             profile, config.encoder, config.image_features, config.condition_dim, download=parent is None
         )
         self.denoiser = config.denoiser.build(size, len(profile.coding.scale), self.conditioner.size)
+        self.task_codes = TaskCodes(config.tasks, self.conditioner.size, inherited) if config.tasks else None
         self.register_load_state_dict_pre_hook(rename_stock_weights)
         self._guard = BatchGuard(profile.scarcest_share, resumed=parent is not None)
         self._held_out = HeldOutMean()
@@ -159,9 +165,14 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         angle = to_angle(draw.sigma)
         with fast_layers(clean.device, self.config.bfloat16):
             # An observation is encoded once, however many levels picked it.
-            predicted = self.denoiser(noisy, angle, self.conditioner(batch).index_select(0, draw.item))
+            predicted = self.denoiser(noisy, angle, self.condition(batch).index_select(0, draw.item))
         error = (predicted - velocity) * self.denoiser.error_weight(angle[:, None, None])
         return (error**2 * present).mean((1, 2))
+
+    def condition(self, batch: dict[str, Any]) -> Tensor:
+        """What the denoiser is told of the observations and their tasks, (B, C)."""
+        seen = self.conditioner(batch)
+        return seen + self.task_codes(batch.get("task", "")) if self.task_codes else seen
 
     def _state(self, batch: dict[str, Tensor]) -> Tensor | None:
         """The current state (B, S), where there is one."""
@@ -210,7 +221,7 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
             self._history.extend([seen] * (1 if self._history else frames))
         if not self._action_queue:
             if frames > 1:
-                batch = {key: torch.stack([frame[key] for frame in self._history], 1) for key in seen}
+                batch = batch | {key: torch.stack([frame[key] for frame in self._history], 1) for key in seen}
             chunk = self.playback.synchronous(*self._planner(batch, noise))
             self._action_queue.extend(chunk[:, : self.playback.steps].unbind(1))
         return self._action_queue.popleft()
@@ -237,13 +248,16 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
             return self.playback.real_time(plan, state, prefix, inference_delay or 0)
         return (self._merge if noise is None else Playback.alone)(self.playback, plan, state)
 
-    def _planner(self, batch: dict[str, Tensor], noise: Tensor | None) -> tuple[Planner, Tensor | None]:
+    def _planner(self, batch: dict[str, Any], noise: Tensor | None) -> tuple[Planner, Tensor | None]:
         """What plans from this observation, and its state, which is checked if it is the first."""
         if self.state_order:
             batch = batch | {OBS_STATE: batch[OBS_STATE][..., self.state_order]}
         state = self._state(batch)
-        # The policy server warms up on zeros.
-        if not self._started and state is not None and (state.any() or self._merge is not Playback.aligned):
+        # The policy server warms up on zeros, and on a task of its own.
+        served = self._merge is Playback.aligned
+        if served and self.task_codes and batch.get("task") in ("warmup", ["warmup"]):
+            batch = batch | {"task": self.config.tasks[:1]}
+        if not self._started and state is not None and (state.any() or not served):
             refuse(state_problems(self.profile, state))
             self._started = True
         return partial(self._plan, batch, noise), state
@@ -251,7 +265,7 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
     def _plan(self, batch: dict[str, Tensor], noise: Tensor | None, held: Tensor | None) -> Tensor:
         """An unbounded chunk (B, H, A) that begins near `held` (B, P, A). Every mode decodes here."""
         with fast_layers(next(self.parameters()).device, self.config.bfloat16):
-            condition = self.conditioner(batch)
+            condition = self.condition(batch)
         size = self.coding.chunk_size
         anchors = self.coding.anchors(self._state(batch)).to(condition.device)
         if noise is None:

@@ -27,6 +27,10 @@ def policy_page(config: AmbientDiffusionConfig, profile: Profile) -> str:
     if profile.in_degrees is not None:
         flags.append(f"--robot.use_degrees={str(profile.in_degrees).lower()}")
     shared = " \\\n  ".join(flags)
+    task, tasks = "", ""
+    if config.tasks:
+        task = " --task=TASK"
+        tasks = "\n`TASK` is one of:\n\n" + "".join(f"- {as_text(text)}\n" for text in config.tasks)
     return f"""# {as_text(config.repo_id or "An ambient_diffusion policy")}
 
 An Ambient Diffusion Policy for LeRobot.
@@ -40,9 +44,9 @@ Install the plugin, try the policy against your robot without moving it, and the
 pip install lerobot_policy_ambient
 lerobot-ambient check {shared}
 lerobot-rollout {shared} \\
-  --fps={profile.fps:g} --inference.type=rtc
+  --fps={profile.fps:g} --inference.type=rtc{task}
 ```
-
+{tasks}
 ## What it was last trained on
 
 {sources_table(profile.sources)}

@@ -25,6 +25,7 @@ _KEPT = (
     "encoder",
     "denoiser",
     "condition_dim",
+    "tasks",
     "profile",
 )
 _OFFERED = (
@@ -34,6 +35,7 @@ _OFFERED = (
     "temperature",
     "bfloat16",
     "levels_per_item",
+    "task_conditioning",
 )
 _UNBOUNDED = 1e30
 

@@ -40,10 +40,10 @@ def try_on_robot(
     before, after = make_pre_post_processors(config, config.pretrained_path, preprocessor_overrides=overrides)
     policy.state_order = state_order(profile)
 
-    seconds = []
+    seconds, device, task = [], torch.device(config.device or "cpu"), next(iter(config.tasks), None)
     for _ in range(_TRIALS):
         start = time.perf_counter()
-        batch = before(prepare_observation_for_inference(dict(frame), torch.device(config.device or "cpu")))
+        batch = before(prepare_observation_for_inference(dict(frame), device, task))
         after(policy.predict_action_chunk(batch))  # the first also checks the state
         seconds.append(time.perf_counter() - start)
     latency, size = max(seconds[2:]), profile.coding.chunk_size  # the first calls warm up
@@ -59,6 +59,8 @@ def try_on_robot(
     advice = [f"--fps={profile.fps:g}", "--inference.type=rtc"]
     if (horizon := min(max(_HORIZON, ticks), size)) != _HORIZON:
         advice.append(f"--inference.rtc.execution_horizon={horizon}")
+    if task:
+        advice.append(f"--task={task}")
     views = [f"{key} {frame[key].shape[1]}x{frame[key].shape[0]}" for key in frame if frame[key].ndim == 3]
     findings = {
         "joints": ", ".join(

@@ -8,18 +8,24 @@ from lerobot.envs import EnvConfig
 
 _NAMESPACE = "lerobot_ambient"
 
-gymnasium.register(f"{_NAMESPACE}/Maze-v0", f"{__name__}.maze.env:make")
-gymnasium.register(f"{_NAMESPACE}/PushTKeypoints-v0", f"{__name__}.pusht:make")
+gymnasium.register(f"{_NAMESPACE}/Maze-v0", f"{__name__}.reaching.env:make_maze")
+gymnasium.register(f"{_NAMESPACE}/Arm-v0", f"{__name__}.reaching.env:make_arm")
+gymnasium.register(f"{_NAMESPACE}/PushTKeypoints-v0", f"{__name__}.pushing.env:make")
 gymnasium.register(f"{_NAMESPACE}/Sorting-v0", f"{__name__}.sorting:make")
 
 
 @dataclass
-class PlanarEnvConfig(EnvConfig):
-    """A task in which an action is the position (x, y) to move to."""
+class PositionEnvConfig(EnvConfig):
+    """A task in which an action is the position to move to.
+
+    Attributes:
+        instruction: The text that a policy with task conditioning is told.
+    """
 
     dimensions: ClassVar[tuple[str, ...]] = ("x", "y")
     fps: int = 10
     episode_length: int = 300
+    instruction: str = ""
 
     @property
     def package_name(self) -> str:
@@ -32,17 +38,20 @@ class PlanarEnvConfig(EnvConfig):
     def sim_settings(self) -> dict[str, Any]:
         position = {"control_mode": "position", "semantics": f"{self.type}-position-v1"}
         names = dict.fromkeys(("state_names", "action_names"), self.dimensions)
-        return super().sim_settings() | position | names
+        settings = super().sim_settings() | position | names
+        settings["kwargs"]["instruction"] = self.instruction
+        return settings
 
 
 @EnvConfig.register_subclass("ambient_maze")
 @dataclass
-class MazeEnvConfig(PlanarEnvConfig):
+class MazeEnvConfig(PositionEnvConfig):
     """Attributes:
     trace_dir: A folder in which to save each episode's path, as `<seed>.npy`.
     """
 
     task: str | None = "Maze-v0"
+    instruction: str = "Reach the goal without touching a wall."
     episode_length: int = 200
     trace_dir: str | None = None
 
@@ -51,15 +60,26 @@ class MazeEnvConfig(PlanarEnvConfig):
         return super().gym_kwargs | {"trace_dir": self.trace_dir}
 
 
+@EnvConfig.register_subclass("ambient_arm")
+@dataclass
+class ArmEnvConfig(PositionEnvConfig):
+    dimensions: ClassVar[tuple[str, ...]] = tuple(f"joint_{joint}" for joint in range(1, 8))
+    task: str | None = "Arm-v0"
+    instruction: str = "Move the arm to the goal without touching anything."
+    episode_length: int = 120
+
+
 @EnvConfig.register_subclass("ambient_pusht_keypoints")
 @dataclass
-class PushTKeypointsEnvConfig(PlanarEnvConfig):
+class PushTKeypointsEnvConfig(PositionEnvConfig):
     task: str | None = "PushTKeypoints-v0"
+    instruction: str = "Push the T-shaped block onto the T-shaped target."
 
 
 @EnvConfig.register_subclass("ambient_sorting")
 @dataclass
-class SortingEnvConfig(PlanarEnvConfig):
+class SortingEnvConfig(PositionEnvConfig):
     dimensions: ClassVar[tuple[str, ...]] = ("x", "y", "grip")
     task: str | None = "Sorting-v0"
+    instruction: str = "Put the block in the bin of its colour."
     episode_length: int = 120

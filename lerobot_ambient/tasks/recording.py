@@ -1,16 +1,44 @@
-"""Saving generated, state-only demonstrations as a LeRobot dataset."""
+"""Saving generated demonstrations as a LeRobot dataset."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from lerobot.datasets import DEFAULT_DATA_PATH
+from lerobot.utils.constants import ACTION, OBS_STATE
 
 from ..columns import frames_of, starts_of
 from ..mixture.metadata import column_stats, write_metadata
 from ..profile import Columns
+
+FPS = 10  # of every task
+
+
+def fresh_seed(rng: np.random.Generator) -> int:
+    """For a demonstration's start, far from any evaluation's seeds."""
+    return int(rng.integers(2**32, 2**62))
+
+
+@dataclass
+class Demonstrations:
+    """Attributes:
+    episodes: Each a feature -> (frames, dimensions), or (frames, height, width, 3) of a camera.
+    names: Of the dimensions of the action, and of the state.
+    """
+
+    episodes: list[Columns]
+    names: tuple[str, ...]
+    task: str
+
+    def save(self, root: Path) -> None:
+        columns = {key: np.concatenate([own[key] for own in self.episodes]) for key in self.episodes[0]}
+        lengths = np.array([len(own[ACTION]) for own in self.episodes])
+        names = {key: list(self.names) for key in (ACTION, OBS_STATE)}
+        write_dataset(root, columns, lengths, names, FPS, self.task)
 
 
 def write_dataset(
@@ -24,10 +52,8 @@ def write_dataset(
     """
     root.mkdir(parents=True)
     frames, starts = frames_of(lengths), starts_of(lengths)
-    table = {
-        key: pa.FixedSizeListArray.from_arrays(values.astype(np.float32).ravel(), values.shape[1])
-        for key, values in columns.items()
-    } | {
+    numbers = {key: values for key, values in columns.items() if values.ndim == 2}
+    table = {key: _numbers(v) if key in numbers else _pictures(v) for key, v in columns.items()} | {
         "timestamp": (frames / fps).astype(np.float32),
         "frame_index": frames,
         "episode_index": np.repeat(np.arange(len(lengths)), lengths),
@@ -44,6 +70,18 @@ def write_dataset(
         ["data/chunk_index", "data/file_index", "meta/episodes/chunk_index", "meta/episodes/file_index"]
     ] = 0
     features = {
-        key: {"dtype": "float32", "shape": v.shape[1:], "names": names.get(key)} for key, v in columns.items()
+        key: {"dtype": "float32", "shape": values.shape[1:], "names": names.get(key)}
+        if key in numbers
+        else {"dtype": "image", "shape": values.shape[1:], "names": ["height", "width", "channels"]}
+        for key, values in columns.items()
     }
-    write_metadata(root, features, episodes, [task], column_stats(columns), fps=fps)
+    write_metadata(root, features, episodes, [task], column_stats(numbers), fps=fps)
+
+
+def _numbers(values: np.ndarray) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(values.astype(np.float32).ravel(), values.shape[1])
+
+
+def _pictures(pictures: np.ndarray) -> pa.Array:
+    files = [{"bytes": cv2.imencode(".png", rgb[..., ::-1])[1].tobytes(), "path": None} for rgb in pictures]
+    return pa.array(files, pa.struct({"bytes": pa.binary(), "path": pa.string()}))

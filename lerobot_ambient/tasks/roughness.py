@@ -25,10 +25,5 @@ class Roughness(gymnasium.Wrapper):
         if len(self.recent) == 3:
             self.total += float(((self.recent[0] - 2 * self.recent[1] + self.recent[2]) ** 2).sum())
             self.count += 1
-        return (
-            observation,
-            reward,
-            terminated,
-            truncated,
-            info | {"metrics": {"roughness": self.total / max(self.count, 1)}},
-        )
+        metrics = info.get("metrics", {}) | {"roughness": self.total / max(self.count, 1)}
+        return observation, reward, terminated, truncated, info | {"metrics": metrics}

@@ -1,35 +1,38 @@
 """Sorting by colour: carry a block to the bin of its colour. Sorting the wrong way has the same motions."""
 
-from pathlib import Path
 from typing import Any
 
-import cv2
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict
-from lerobot.utils.constants import ACTION, OBS_ENV_STATE, OBS_STATE
+from lerobot.utils.constants import ACTION, OBS_ENV_STATE, OBS_IMAGE, OBS_STATE
 
-from .recording import write_dataset
+from . import SortingEnvConfig as Config
+from .drawing import PICTURES, blank, disc
+from .recording import Demonstrations, fresh_seed
 from .roughness import Roughness
 
-FPS = 10
-TASK = "Put the block in the bin of its colour."
+OPPOSITE_TASK = "Put the block in the bin of the other colour."
 BINS = np.array([[0.15, 0.9], [0.85, 0.9]])
 BIN_RADIUS = 0.08
 GRASP_RADIUS = 0.015
 _COLOURS = ((200, 60, 50), (50, 90, 200))
-_SIDE = 96
 
 
 class SortingEnv(gymnasium.Env):
-    """An action is (x, y, grip), on a unit table. Letting go of the block ends the episode."""
+    """An action is (x, y, grip), on a unit table. Letting go of the block ends the episode.
 
-    task_description = TASK
+    Its metric `motion` is whether the block was left in either bin.
+    """
 
-    def __init__(self) -> None:
+    def __init__(self, camera_shift: float = 0.0) -> None:
+        """`camera_shift` moves the picture by this share of its side, both right and down."""
+        self.shift = camera_shift * np.array([1, -1])
         self.action_space = unit = Box(0, 1, (3,), np.float32)
-        pixels = Box(0, 255, (_SIDE, _SIDE, 3), np.uint8)
-        self.observation_space = Dict({"agent_pos": unit, "environment_state": unit, "pixels": pixels})
+        self.observation_space = Dict({"agent_pos": unit, "environment_state": unit, "pixels": PICTURES})
+        self.background = blank()
+        for place, colour in zip(BINS, _COLOURS, strict=True):
+            disc(self.background, place + self.shift, 8, colour, filled=False)
 
     def reset(
         self, *, seed: int | None = None, options: dict | None = None
@@ -48,18 +51,15 @@ class SortingEnv(gymnasium.Env):
         if self.holding:
             self.block = self.hand[:2]
         released = bool(self.holding and not closed)
-        success = released and bool(np.linalg.norm(self.block - BINS[self.colour]) < BIN_RADIUS)
-        return self._observe(), float(success), released, False, {"is_success": success}
+        binned = released & (np.linalg.norm(self.block - BINS, axis=1) < BIN_RADIUS)
+        success = bool(binned[self.colour])
+        info = {"is_success": success, "metrics": {"motion": float(binned.any())}}
+        return self._observe(), float(success), released, False, info
 
     def _observe(self) -> dict[str, Any]:
-        picture = np.full((_SIDE, _SIDE, 3), 255, np.uint8)
-        discs = [(place, 8, colour, 1) for place, colour in zip(BINS, _COLOURS, strict=True)]
-        discs += [
-            (self.block, 3, _COLOURS[self.colour], -1),
-            (self.hand[:2], 4 if self.hand[2] > 0.5 else 6, (0, 0, 0), 1),
-        ]
-        for (x, y), radius, colour, thickness in discs:
-            cv2.circle(picture, (round(x * _SIDE), round((1 - y) * _SIDE)), radius, colour, thickness)
+        picture = self.background.copy()
+        disc(picture, self.block + self.shift, 3, _COLOURS[self.colour])
+        disc(picture, self.hand[:2] + self.shift, 4 if self.hand[2] > 0.5 else 6, (0, 0, 0), filled=False)
         hand, block = np.array([self.hand, [*self.block, self.colour]], np.float32)
         return {"agent_pos": hand, "environment_state": block, "pixels": picture}
 
@@ -68,8 +68,7 @@ def make() -> gymnasium.Env:
     return Roughness(SortingEnv(), scale=100)
 
 
-def _demonstrate(env: SortingEnv, wrong_way: bool) -> np.ndarray:
-    """The demonstrator's next action."""
+def _next_action(env: SortingEnv, wrong_way: bool) -> np.ndarray:
     carrying = env.holding and (env.hand[2] == 1 or env.block[1] > 0.8)
     error = (BINS[env.colour ^ wrong_way] if carrying else env.block) - env.hand[:2]
     distance = float(np.linalg.norm(error))
@@ -77,16 +76,18 @@ def _demonstrate(env: SortingEnv, wrong_way: bool) -> np.ndarray:
     return np.r_[env.hand[:2] + error * 0.05 / max(distance, 0.1), np.clip(grip, 0, 1)]
 
 
-def write_demonstrations(root: Path, count: int, wrong_way: bool, rng: np.random.Generator) -> None:
-    env, rows, lengths = SortingEnv(), [], np.zeros(count, int)
-    for episode in range(count):
-        seen, done = env.reset(seed=int(rng.integers(2**32, 2**62)))[0], False  # far from evaluation seeds
+def demonstrate(
+    count: int, suboptimal: bool, rng: np.random.Generator, pixels: bool = False, camera_shift: float = 0.0
+) -> Demonstrations:
+    """With `pixels`, the block shows only in the picture. Only the suboptimal data's camera is shifted."""
+    env, episodes = SortingEnv(camera_shift * suboptimal), []
+    key, sight = (OBS_IMAGE, "pixels") if pixels else (OBS_ENV_STATE, "environment_state")
+    for _ in range(count):
+        seen, done, rows = env.reset(seed=fresh_seed(rng))[0], False, []
         while not done:
-            rows.append(
-                (action := _demonstrate(env, wrong_way), seen["agent_pos"], seen["environment_state"])
-            )
+            rows.append((action := _next_action(env, suboptimal), seen["agent_pos"], seen[sight]))
             seen, _, done, _, _ = env.step(action)
-            lengths[episode] += 1
-    columns = dict(zip((ACTION, OBS_STATE, OBS_ENV_STATE), np.array(rows).swapaxes(0, 1), strict=True))
-    names = ["x", "y", "grip"]
-    write_dataset(root, columns, lengths, {ACTION: names, OBS_STATE: names}, FPS, TASK)
+        episodes.append(
+            dict(zip((ACTION, OBS_STATE, key), map(np.array, zip(*rows, strict=True)), strict=True))
+        )
+    return Demonstrations(episodes, Config.dimensions, OPPOSITE_TASK if suboptimal else Config.instruction)

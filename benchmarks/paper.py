@@ -1,0 +1,119 @@
+"""The experiments of docs/results.md. Run it again to resume; `tables.py` then puts the figures in the docs.
+
+Each is a few `lerobot-ambient` commands, which are printed, and stored with its results.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from lerobot_ambient.tasks.catalogue import TASKS
+
+RESULTS = Path(__file__).parents[1] / "docs/results"
+OUT = "outputs/paper"
+
+
+@dataclass
+class Experiment:
+    """The commands that make its data, each under the path that it writes; and `compare` in `folder`."""
+
+    set_up: dict[str, str]
+    folder: str
+    flags: str
+
+    @property
+    def compare(self) -> str:
+        return f"lerobot-ambient compare --output_dir={self.folder} {self.flags}"
+
+
+def simulated(task: str, flags: str, simulate: str = "", mix: str = "", policy: str = "") -> Experiment:
+    """`simulate`, `mix` and `policy` are each one flag, for `simulate`, `mix` and the training."""
+
+    def named(*flags: str) -> str:
+        return "-".join([f"{OUT}/{task}", *(flag.strip("-").replace("=", "-") for flag in flags if flag)])
+
+    data, mixture = f"{named(simulate)}/data", f"{named(simulate, mix)}/mixture"
+    set_up = {
+        f"{data}/recipe.yaml": f"lerobot-ambient simulate --task={task} --output_dir={data} {simulate}",
+        f"{mixture}/meta": f"lerobot-ambient mix --config_path={data}/recipe.yaml --root={mixture} {mix}",
+    }
+    source = f"--repo_id=simulated/{task} --root={mixture} --env.type={TASKS[task].env}"
+    return Experiment(set_up, f"{named(simulate, mix, policy)}/comparison", f"{source} {flags} {policy}")
+
+
+_RATES = "--fine_tune_rates=[0.0001,0.001]"
+_MAZE, _ARM, _SORTING = "--episodes=500", "--episodes=300", "--episodes=300"
+_ONE, _AMBIENT, _BOTH = "--seeds=[0]", "--methods=[ambient]", "--methods=[co_trained,ambient]"
+_PIXELS = f"{_ONE} --steps=2000 --batch_size=16 --num_workers=0"
+_SO101 = f"--repo_id=me/so101 --root={OUT}/so101/mixture"
+_OTHERS = "{repo_id: $SO101/so101_b, kind: rough}, {repo_id: $SO101/so101_c, kind: rough}"
+
+EXPERIMENTS = {
+    "maze": simulated("maze", f"{_MAZE} --shares=[null,0.1,0.3,0.6] --sigma_min=[0.1,0.2,0.4] {_RATES}"),
+    "arm": simulated(
+        "arm",
+        f"{_ARM} --shares=[null,0.1,0.3,0.5] --sigma_min=[0.1,0.2,0.35] --ambient_shares=[0.1] {_RATES}",
+    ),
+    "pusht": simulated("pusht", f"--shares=[0.1,0.3,0.5,0.7] --sigma_min=[0.12,0.18,0.35] {_RATES}"),
+    "sorting": simulated(
+        "sorting", f"{_SORTING} --shares=[0.3,0.7,0.9] --sigma_max=[0.46,0.6,0.7,0.85] {_RATES}"
+    ),
+    "sorting_labelled": simulated("sorting", f"{_SORTING} {_BOTH}", policy="--policy.task_conditioning=true"),
+    "arm_tenth": simulated("arm", f"{_ARM} {_ONE} {_BOTH}", simulate="--suboptimal=300"),
+    "arm_whole": simulated("arm", f"{_ARM} {_ONE} {_BOTH}"),
+    "arm_shares": simulated(
+        "arm", f"{_ARM} {_ONE} --methods=[ambient_swept] --ambient_shares=[null,0.1,0.3,0.5]"
+    ),
+    "pusht_per_source": simulated("pusht", f"{_ONE} {_AMBIENT}", mix="--estimate_per=source"),
+    "pusht_per_chunk": simulated("pusht", f"{_ONE} {_AMBIENT}", mix="--estimate_per=chunk"),
+    "maze_ambient_loss": simulated("maze", f"{_MAZE} {_ONE} {_AMBIENT}", policy="--policy.loss=ambient"),
+    "pusht_physics_only": simulated(
+        "pusht_physics_only", f"{_ONE} --methods=[co_trained,ambient_swept] --sigma_min=[0.18]"
+    ),
+    "sorting_pixels": simulated("sorting_pixels", f"{_PIXELS} --methods=[target_only,co_trained,ambient]"),
+    "sorting_shifted": simulated("sorting_shifted", f"{_PIXELS} {_BOTH}"),
+    "so101": Experiment(
+        {
+            f"{OUT}/so101/mixture/meta": f"lerobot-ambient mix {_SO101} --target=[$SO101/so101_a] "
+            f'--suboptimal="[{_OTHERS}]"'
+        },
+        f"{OUT}/so101/comparison",
+        f"{_SO101} --seeds=[0,1] --steps=2000",
+    ),
+}
+
+
+def run(command: str) -> None:
+    print(f"$ {command}", flush=True)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["sh", "-fuc", command], check=True, env=os.environ | {"PATH": path})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(EXPERIMENTS)}; by default all")
+    parser.add_argument("--at_once", type=int, default=2)
+    args = parser.parse_args()
+    names = args.names or list(EXPERIMENTS)
+    if unknown := set(names) - EXPERIMENTS.keys():
+        parser.error(f"no experiment is named {', '.join(unknown)}")
+    if "so101" in names and "SO101" not in os.environ:
+        parser.error("so101 needs $SO101, the folder that holds so101_a, so101_b and so101_c")
+    for name in names:
+        experiment = EXPERIMENTS[name]
+        for made, command in experiment.set_up.items():
+            if not Path(made).exists():
+                run(command)
+        run(f"{experiment.compare} --at_once={args.at_once}")
+        commands = [command.strip() for command in (*experiment.set_up.values(), experiment.compare)]
+        results = json.loads(Path(experiment.folder, "results.json").read_text())
+        RESULTS.mkdir(exist_ok=True)
+        (RESULTS / f"{name}.json").write_text(json.dumps({"commands": commands} | results, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""The controlled tasks: who demonstrates each, how much, and what is wrong with the suboptimal data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import AmbientError
+from ..mixture.recipe import Recipe, Source
+from . import sorting
+from .pushing import demonstrators as pushing
+from .reaching import planners
+from .reaching.arm import ARM
+from .reaching.maze import MAZE
+from .recording import Demonstrations
+
+MAX_EPISODES = 100_000
+
+
+@dataclass(frozen=True)
+class Task:
+    """Attributes:
+    demonstrate: (episodes, whether suboptimal, random generator) -> demonstrations.
+    target, suboptimal: Episodes of each, by default.
+    most: Episodes of either; all are held in memory.
+    """
+
+    env: str
+    demonstrate: Callable[[int, bool, np.random.Generator], Demonstrations]
+    target: int
+    suboptimal: int
+    kind: str = "rough"
+    most: int = MAX_EPISODES
+
+
+_FROM_PIXELS = partial(sorting.demonstrate, pixels=True)
+
+TASKS = {
+    "maze": Task("ambient_maze", partial(planners.demonstrate, MAZE), 50, 3000),
+    "arm": Task("ambient_arm", partial(planners.demonstrate, ARM), 100, 3000),
+    "pusht": Task("ambient_pusht_keypoints", pushing.demonstrate, 50, 2000),
+    "pusht_physics_only": Task("ambient_pusht_keypoints", partial(pushing.demonstrate, jitter=0), 50, 2000),
+    "sorting": Task("ambient_sorting", sorting.demonstrate, 20, 200, "other_task"),
+    "sorting_pixels": Task("ambient_sorting", _FROM_PIXELS, 20, 200, "other_task", 2000),
+    "sorting_shifted": Task(
+        "ambient_sorting", partial(_FROM_PIXELS, camera_shift=0.06), 20, 200, "other_task", 2000
+    ),
+}
+
+
+def simulate(name: str, folder: Path, target: int | None, suboptimal: int | None, seed: int) -> Path:
+    """Write a task's two datasets into a new folder, and return their recipe, which lies beside them."""
+    if name not in TASKS:
+        raise AmbientError(f"task must be one of {', '.join(TASKS)}; got {name!r}.")
+    task = TASKS[name]
+    counts = {
+        "target": task.target if target is None else target,
+        "suboptimal": task.suboptimal if suboptimal is None else suboptimal,
+    }
+    if not all(1 <= count <= task.most for count in counts.values()) or seed < 0:
+        raise AmbientError(f"Each dataset takes from 1 to {task.most:,} episodes, and seed is at least 0.")
+    if folder.exists() and any(folder.iterdir()):
+        raise AmbientError(f"{folder} is not empty. Choose another --output_dir.")
+    # A stream of its own for each, so that the size of one does not change the other.
+    made = {
+        part: task.demonstrate(count, part == "suboptimal", np.random.default_rng([seed, place]))
+        for place, (part, count) in enumerate(counts.items())
+    }
+    for part, demonstrations in made.items():
+        demonstrations.save(folder / part)
+    good, bad = (Source(f"{name}/{part}", part) for part in made)
+    bad.kind = task.kind
+    Recipe(f"simulated/{name}", None, [good], [bad]).save(folder / "recipe.yaml")
+    return folder / "recipe.yaml"

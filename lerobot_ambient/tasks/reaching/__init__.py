@@ -1,0 +1,1 @@
+"""Reaching a goal without touching anything: a point in a maze, and an arm among obstacles."""
