@@ -23,6 +23,29 @@ def timed(name: str, set_up: str, work: str) -> None:
     show(name, runs[0], median(done.logged("seconds")[0] for done in runs))
 
 
+def _compare(bench: Bench) -> None:
+    """Nine short trainings and evaluations, and one of them with LeRobot's commands."""
+    folder, env = bench.scratch / "sorting", {"env.type": "ambient_sorting"}
+    run("lerobot-ambient", "simulate", flags={"task": "sorting", "output_dir": folder})
+    run("lerobot-ambient", "mix", flags={"config_path": folder / "recipe.yaml", "root": folder / "mix"})
+    size = {"steps": 200, "batch_size": 128, "num_workers": 0}
+    flags = {"repo_id": "local/mix", "root": folder / "mix", "output_dir": folder / "all", "episodes": 50}
+    flags |= env | size | {"methods": "[target_only,co_trained,ambient]"}
+    for name in ("compare, 9 policies", "compare, when all is done"):
+        show(name, run("lerobot-ambient", "compare", flags=flags))
+    trained = train(OURS | size, folder / "mix", folder / "one")
+    flags = env | {
+        "policy.path": folder / "one/checkpoints/last/pretrained_model",
+        "output_dir": folder / "eval",
+    }
+    flags |= {"eval.n_episodes": 50, "eval.batch_size": 50, "eval.use_async_envs": "false"}
+    show(
+        "lerobot-train and -eval, 1 policy",
+        trained,
+        trained.seconds + run("lerobot-eval", flags=flags).seconds,
+    )
+
+
 def measure(bench: Bench) -> None:
     for count in (1, 10):
         folder = bench.scratch / f"copies-{count}"
@@ -36,6 +59,8 @@ def measure(bench: Bench) -> None:
         for name in ("annotate", "report"):
             done = run("lerobot-ambient", name, flags={"repo_id": "local/mix", "root": folder / "mix"})
             show(f"{name}, {count}", done)
+
+    _compare(bench)
 
     timed("importing lerobot-train", "pass", _TRAINER)
     timed("registering the plugin in it", _TRAINER, "import lerobot_policy_ambient")

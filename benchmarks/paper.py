@@ -29,6 +29,10 @@ class Experiment:
     def compare(self) -> str:
         return f"lerobot-ambient compare --output_dir={self.folder} {self.flags}"
 
+    @property
+    def commands(self) -> list[str]:
+        return [command.strip() for command in (*self.set_up.values(), self.compare)]
+
 
 def simulated(task: str, flags: str, simulate: str = "", mix: str = "", policy: str = "") -> Experiment:
     """`simulate`, `mix` and `policy` are each one flag, for `simulate`, `mix` and the training."""
@@ -48,6 +52,7 @@ def simulated(task: str, flags: str, simulate: str = "", mix: str = "", policy: 
 _RATES = "--fine_tune_rates=[0.0001,0.001]"
 _MAZE, _ARM, _SORTING = "--episodes=500", "--episodes=300", "--episodes=300"
 _ONE, _AMBIENT, _BOTH = "--seeds=[0]", "--methods=[ambient]", "--methods=[co_trained,ambient]"
+_COOL = f"{_ONE} {_BOTH} --temperature=0.5"  # with the share that co-training's sweep chose
 _PIXELS = f"{_ONE} --steps=2000 --batch_size=16 --num_workers=0"
 _SO101 = f"--repo_id=me/so101 --root={OUT}/so101/mixture"
 _OTHERS = "{repo_id: $SO101/so101_b, kind: rough}, {repo_id: $SO101/so101_c, kind: rough}"
@@ -63,6 +68,10 @@ EXPERIMENTS = {
         "sorting", f"{_SORTING} --shares=[0.3,0.7,0.9] --sigma_max=[0.46,0.6,0.7,0.85] {_RATES}"
     ),
     "sorting_labelled": simulated("sorting", f"{_SORTING} {_BOTH}", policy="--policy.task_conditioning=true"),
+    "maze_cool": simulated("maze", f"{_MAZE} {_COOL} --shares=[0.3]"),
+    "arm_cool": simulated("arm", f"{_ARM} {_COOL} --shares=[0.1]"),
+    "pusht_cool": simulated("pusht", f"{_COOL} --shares=[0.5]"),
+    "sorting_cool": simulated("sorting", f"{_SORTING} {_COOL} --shares=[0.9]"),
     "arm_tenth": simulated("arm", f"{_ARM} {_ONE} {_BOTH}", simulate="--suboptimal=300"),
     "arm_whole": simulated("arm", f"{_ARM} {_ONE} {_BOTH}"),
     "arm_shares": simulated(
@@ -109,10 +118,11 @@ def main() -> None:
             if not Path(made).exists():
                 run(command)
         run(f"{experiment.compare} --at_once={args.at_once}")
-        commands = [command.strip() for command in (*experiment.set_up.values(), experiment.compare)]
         results = json.loads(Path(experiment.folder, "results.json").read_text())
         RESULTS.mkdir(exist_ok=True)
-        (RESULTS / f"{name}.json").write_text(json.dumps({"commands": commands} | results, indent=1) + "\n")
+        (RESULTS / f"{name}.json").write_text(
+            json.dumps({"commands": experiment.commands} | results, indent=1) + "\n"
+        )
 
 
 if __name__ == "__main__":

@@ -214,3 +214,18 @@ def test_check_writes_nothing_and_prints_a_command_that_works(bench, capsys):
     assert "observation.images.top 64x48" in printed and "against a tick of 33 ms" in printed
     command(*shlex.split(printed.splitlines()[-1]), *extra, **bench.environment)
     bench.assert_bounded()
+
+
+@pytest.mark.parametrize(
+    "bench", [pytest.param("so100", marks=pytest.mark.xdist_group("so100"))], indirect=True
+)
+def test_a_policy_with_task_conditioning_runs_only_a_task_that_it_knows(bench, capsys):
+    flags = {"policy__type": None, "policy__path": bench.policy, "policy__task_conditioning": "true"}
+    command("lerobot-train", *train_flags(bench.folder / "mix", **flags))
+    policy, writes = f"run/{LAST}", bench.follower.writes
+    assert "not know the task 'Juggle'" in bench.roll_out("--task=Juggle", policy=policy, succeeds=False)
+    assert bench.follower.writes == writes and main(["check", f"--policy.path={policy}", *bench.robot]) == 0
+    task = shlex.split(capsys.readouterr().out.splitlines()[-1])[-1]
+    with bench.serving(policy, "chunk") as remote:
+        bench.roll_out(*remote, task)
+    bench.assert_bounded()

@@ -103,14 +103,21 @@ def test_variants_change_only_windows_and_share_and_leave_out_what_is_held_out(m
 
 def test_every_method_is_swept_and_scored_in_an_environment():
     mix(Recipe.load(simulate("sorting", Path("data"), 3, 9, 0), ["--root=mix"]))
-    sweeps = ["--shares=[null,0.5]", "--sigma_max=[0.2]", "--steps=3", "--episodes=2", "--seeds=[0,1]"]
+    sweeps = [
+        "--shares=[null,0.5]",
+        "--sigma_max=[0.2]",
+        "--fine_tune_rates=[0.0001]",
+        "--steps=3",
+        "--episodes=2",
+        "--seeds=[0,1]",
+    ]
     flags = [*COMPARE, *sweeps, "--env.type", "ambient_sorting", "--env.episode_length=6"]
     before = digest("mix")
     output = command("lerobot-ambient", *flags, "--policy.denoiser.width=32")
     methods = results()["methods"]
     assert [row["label"] in output for row in methods.values()] == [True] * 5 and digest("mix") == before
     assert [own["setting"]["share"] for own in methods["co_trained"]["sweep"]] == ["unweighted", 0.5]
-    assert methods["fine_tuned"]["setting"] == methods["co_trained"]["setting"] | {"steps": 1, "rate": 1e-4}
+    assert methods["fine_tuned"]["sweep"][1]["setting"] == {"share": 0.5, "steps": 1, "rate": 1e-4}
     for row in methods.values():
         runs = Path("out", row["checkpoints"])
         assert json.loads((runs / f"seed-1/train/{LAST}/config.json").read_text())["denoiser"]["width"] == 32
@@ -128,12 +135,13 @@ def test_every_method_is_swept_and_scored_in_an_environment():
 
 
 def test_without_an_environment_it_scores_held_out_episodes_seen_by_a_camera():
-    mixed(add_camera(dataset("a", motions(6)), "top"), rough(add_camera(dataset("b", motions(4, 1)), "top")))
+    actions = [own + 90 * (place % 2) for place, own in enumerate(motions(6))]  # far from those trained on
+    mixed(add_camera(dataset("a", actions), "top"), rough(add_camera(dataset("b", motions(4, 1)), "top")))
     eyes = ["--policy.encoder.backbone=test_resnet", "--policy.encoder.pretrained=false", "--num_workers=1"]
     flags = ["--steps=2", "--seeds=[0]", "--methods=[target_only,ambient]", "--held_out=0.5"]
     assert "demonstrations' own roughness" in command("lerobot-ambient", *COMPARE, *eyes, *flags)
     alone, ambient = (row["metrics"] for row in results()["methods"].values())
-    assert alone["error_ratio"]["mean"] == 1 and 1 < ambient["error"]["mean"] < 100
+    assert alone["error_ratio"]["mean"] == 1 and 1 < ambient["error"]["mean"] < 200
     scored = pd.read_csv(next(Path("out").rglob("scores.csv")))["episode"]
     scored = set(Mixture.open("me/mix", "mix").episodes["source_episode"][scored])
     for folder in Path("out/mixtures").iterdir():
@@ -164,9 +172,13 @@ def test_a_killed_comparison_leaves_no_process_and_resumes_to_the_same_weights(m
 
 def test_a_failed_training_stops_the_rest_and_shows_why(mixture):
     output = command("lerobot-ambient", *COMPARE, "--policy.loss=other", succeeds=False)
-    assert (
-        "loss must be 'denoising' or 'ambient'" in output and len(list(Path("out").rglob("train.log"))) <= 2
-    )
+    assert "loss must be 'denoising' or 'ambient'" in output and "Traceback" not in output
+    assert len(list(Path("out").rglob("train.log"))) <= 2
+
+
+def test_an_environment_that_does_not_fit_stops_it_before_any_training(mixture):
+    output = command("lerobot-ambient", *COMPARE, "--env.type=ambient_maze", succeeds=False)
+    assert "A trial of lerobot-eval failed" in output and not Path("out/runs").exists()
 
 
 @pytest.mark.parametrize(

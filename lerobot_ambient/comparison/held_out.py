@@ -35,7 +35,7 @@ def score_held_out(
     checkpoint: Path, root: Path, episodes: list[int], temperature: float | None, output: Path
 ) -> None:
     """Write to `output` the mean `error` and `roughness` in each of these episodes of a mixture."""
-    policy = load_policy(str(checkpoint), None)
+    policy = load_policy(str(checkpoint), None).offline()
     config, size = policy.config, policy.coding.chunk_size
     before, after = make_pre_post_processors(config, str(checkpoint))
     deltas = {ACTION: [step / policy.profile.fps for step in range(size)]}

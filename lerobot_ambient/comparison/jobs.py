@@ -38,7 +38,9 @@ class Jobs:
 
     def __init__(self, at_once: int) -> None:
         # Importing LeRobot takes as long as a small job, so all are forked from one process that has it.
-        self.context: Any = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
+        # Not with a GPU: those imports touch its driver, which does not survive a fork.
+        forks = sys.platform == "linux" and not torch.accelerator.is_available()
+        self.context: Any = multiprocessing.get_context("forkserver" if forks else "spawn")
         self.context.set_forkserver_preload(_PRELOADED)
         self.slots, self.threads = threading.Semaphore(at_once), max(1, torch.get_num_threads() // at_once)
         self.running: dict[str, tuple[BaseProcess, Path]] = {}

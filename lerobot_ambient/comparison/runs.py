@@ -5,7 +5,6 @@ import json
 import shutil
 import tempfile
 import threading
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,13 +33,20 @@ class Runs:
     """Its methods may be called from any thread, and wait for what they need."""
 
     def __init__(self, settings: Settings, mixture: Mixture, policy: Flags, env: Flags) -> None:
-        """`policy` holds flags for `lerobot-train`; `env` those for `lerobot-eval`, or none."""
+        """`policy` holds flags for `lerobot-train`; `env` those for `lerobot-eval`, or none.
+
+        In the values of `env`, `{output_dir}` stands for each evaluation's own folder.
+        """
         self.settings, self.mixture, self.policy, self.env = settings, mixture, policy, env
         self.folder, self.jobs = settings.folder, Jobs(settings.at_once)
         self.tuning_episodes, self.test_episodes = ([], []) if env else hold_out(mixture, settings.held_out)
         self.held_out = sorted(self.tuning_episodes + self.test_episodes)
         self.as_mixed = Variant("ambient", mixture.target_share())
-        self.locks = defaultdict[object, threading.Lock](threading.Lock)
+        self._scoring = _digest(env, settings.episodes, settings.temperature)
+        self._locks: dict[str, threading.Lock] = {}
+
+    def _lock(self, thing: Path) -> threading.Lock:
+        return self._locks.setdefault(str(thing), threading.Lock())
 
     def claim_folder(self) -> None:
         """Refuse a folder whose policies were trained otherwise, since they would be taken for these."""
@@ -63,10 +69,27 @@ class Runs:
             shutil.rmtree(self.folder / "mixtures", ignore_errors=True)
             (self.folder / SETTINGS_NAME).write_text(json.dumps(ours, indent=1))
 
+    def rehearse(self) -> None:
+        """Train a step and act a step, so that an environment that does not fit shows now, not in hours."""
+        if not self.env or any(self.folder.glob(f"runs/*/*/*-{self._scoring}/scores.csv")):
+            return
+        folder = self.folder / "rehearsal"
+        shutil.rmtree(folder, ignore_errors=True)
+        flags = self._train_flags(TARGET_ONLY, 0) | {
+            "steps": 1,
+            "num_workers": 0,
+            "output_dir": folder / "train",
+        }
+        self.jobs.run("A trial of lerobot-train", folder / "train.log", lerobot, "train", flags)
+        flags = self._eval_flags(folder / "train" / _LAST / "pretrained_model", folder, FIRST_TUNING_SEED)
+        flags |= dict.fromkeys(("eval.n_episodes", "eval.batch_size", "eval.max_episode_steps"), 1)
+        self.jobs.run("A trial of lerobot-eval", folder / "eval.log", lerobot, "eval", flags)
+        shutil.rmtree(folder)
+
     def data(self, variant: Variant) -> Path:
         """The folder of the mixture on which a variant trains."""
         root = self.folder / "mixtures" / variant.name
-        with self.locks["mixing"]:
+        with self._lock(root.parent):
             if not self.held_out and variant == self.as_mixed:
                 return self.mixture.root.absolute()
             if not (root / MANIFEST_PATH).exists():
@@ -83,7 +106,7 @@ class Runs:
         """Trained to its last step."""
         train = self.place(variant, seed) / "train"
         last, steps = train / _LAST, variant.fine_tuning[0] if variant.fine_tuning else self.settings.steps
-        with self.locks[train]:
+        with self._lock(train):
             if not last.exists():
                 shutil.rmtree(train, ignore_errors=True)
                 flags = self._train_flags(variant, seed) | {"steps": steps, "output_dir": train}
@@ -130,15 +153,14 @@ class Runs:
 
     def evaluation(self, variant: Variant, seed: int, tuning: bool) -> Path:
         """The folder of a policy's scores, which is named after all that they depend on."""
-        key = _digest(self.env, self.settings.episodes, self.settings.temperature)
-        return self.place(variant, seed) / f"{'tuning' if tuning else 'test'}-{key}"
+        return self.place(variant, seed) / f"{'tuning' if tuning else 'test'}-{self._scoring}"
 
     def scores(self, variant: Variant, seed: int, tuning: bool) -> pd.DataFrame:
         """A row for each episode: of those on which sweeps are decided, or of those that are reported."""
         checkpoint, folder = self.checkpoint(variant, seed), self.evaluation(variant, seed, tuning)
         done, partial, settings = folder / "scores.csv", folder / "scores.partial", self.settings
         job = (f"scoring {variant.name}/{seed}", folder / "eval.log")
-        with self.locks[folder]:
+        with self._lock(folder):
             if not done.exists():
                 if self.env:
                     first = FIRST_TUNING_SEED if tuning else FIRST_SEED + seed * settings.episodes

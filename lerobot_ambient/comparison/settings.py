@@ -57,7 +57,7 @@ class Settings:
     sigma_min: list[float] = field(default_factory=list)
     sigma_max: list[float] = field(default_factory=list)
     fine_tune_steps: int | None = None
-    fine_tune_rates: list[float] = field(default_factory=lambda: [1e-4])
+    fine_tune_rates: list[float] = field(default_factory=lambda: [1e-4, 1e-3])
     episodes: int = 200
     held_out: float = 0.3
     temperature: float | None = None

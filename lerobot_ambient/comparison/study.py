@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -48,10 +48,10 @@ class Study:
             problems.append("sigma_min is swept for rough sources, and the mixture has none. Try sigma_max.")
         if settings.sigma_max and not kinds - {"rough"}:
             problems.append("sigma_max is swept for other_task and failed sources, and the mixture has none.")
-        if (share := min(filter(None, settings.ambient_shares), default=1)) and (
-            needed := smallest_batch(share)
-        ) > settings.batch_size:
-            problems.append(f"An ambient share of {share:g} needs --batch_size={needed} or more.")
+        shares = [share for share in settings.ambient_shares if share]
+        shares += [self.mixture.profile.scarcest_share] * ("ambient" in settings.chosen_methods)
+        if (needed := smallest_batch(share := min(shares, default=1))) > settings.batch_size:
+            problems.append(f"At a target share of {share:.2g}, ambient needs --batch_size={needed} or more.")
         folder = settings.folder
         if not (folder / SETTINGS_NAME).exists() and any(p.name != _LOCK_NAME for p in folder.glob("*")):
             problems.append(
@@ -61,7 +61,7 @@ class Study:
 
     def run(self, report: Callable[[str], None]) -> dict[str, Any]:
         """Do what is not done yet, and return the results as JSON's types. `report` is told of progress."""
-        folder, methods, start = self.settings.folder, self.settings.chosen_methods, time.monotonic()
+        folder, start = self.settings.folder, time.monotonic()
         folder.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(folder / _LOCK_NAME).acquire(blocking=False)
@@ -69,13 +69,13 @@ class Study:
             raise AmbientError(f"Another comparison is running in {folder}.") from error
         with lock, ThreadPoolExecutor(1) as pool:
             self.runs.claim_folder()
-            future = pool.submit(self._each, self._outcome, methods)
+            future = pool.submit(self._outcomes)
             try:
                 while wait([future], timeout=15).not_done:
                     report(f"{time.monotonic() - start:5.0f} s  {self.runs.jobs.progress()}")
             finally:
                 self.runs.jobs.stop()
-        self.outcomes = dict(zip(methods, future.result(), strict=True))
+        self.outcomes = future.result()
         return self._results()
 
     def _each[Item, Result](self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -95,20 +95,17 @@ class Study:
         return [future.result() for future in futures]
 
     def _choose(self, method: str) -> tuple[Variant, dict[Variant, pd.DataFrame]]:
-        settings = self.settings
-        if method == "fine_tuned":
-            parent, steps = (
-                self._choose("co_trained")[0],
-                settings.fine_tune_steps or max(1, settings.steps // 10),
-            )
-            variants = [replace(parent, fine_tuning=(steps, rate)) for rate in settings.fine_tune_rates]
-        else:
-            variants = self.candidates[method]
+        variants, first = self.candidates[method], self.settings.seeds[0]
         if len(variants) == 1:
             return variants[0], {}
-        scores = self._each(lambda variant: self.runs.scores(variant, settings.seeds[0], True), variants)
+        scores = self._each(lambda variant: self.runs.scores(variant, first, True), variants)
         sweep = dict(zip(variants, scores, strict=True))
         return min(sweep, key=lambda variant: rank(sweep[variant])), sweep
+
+    def _outcomes(self) -> dict[str, Outcome]:
+        self.runs.rehearse()
+        methods = self.settings.chosen_methods
+        return dict(zip(methods, self._each(self._outcome, methods), strict=True))
 
     def _outcome(self, method: str) -> Outcome:
         variant, sweep = self._choose(method)

@@ -48,13 +48,18 @@ TARGET_ONLY = Variant("target_only")
 
 
 def candidates(settings: Settings, share: float | None) -> dict[str, list[Variant]]:
-    """For each method but fine-tuning, which starts from co-training's choice. `share` is the mixture's."""
+    """For each method. `share` is the mixture's."""
     lows: list[float | None] = [*settings.sigma_min] or [None]
     highs: list[float | None] = [*settings.sigma_max] or [None]
     swept = product(settings.ambient_shares or [share], lows, highs)
+    co_trained = [Variant("co_trained", own) for own in dict.fromkeys(settings.shares or [share])]
+    steps = settings.fine_tune_steps or max(1, settings.steps // 10)
+    # The best policy to fine-tune need not be the best as it stands, so every share is tried.
+    tuned = product(co_trained, dict.fromkeys(settings.fine_tune_rates))
     return {
         "target_only": [TARGET_ONLY],
-        "co_trained": [Variant("co_trained", own) for own in dict.fromkeys(settings.shares or [share])],
+        "co_trained": co_trained,
+        "fine_tuned": [replace(parent, fine_tuning=(steps, rate)) for parent, rate in tuned],
         "ambient": [Variant("ambient", share)],
         "ambient_swept": [Variant("ambient", *values) for values in dict.fromkeys(swept)],
     }

@@ -180,6 +180,11 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
             return None
         return state.reshape(len(state), -1, len(self.profile.limits.state_low))[:, -1].float()
 
+    def offline(self) -> Self:
+        """For predictions that no arm will get: a first state far from the demonstrations is no error."""
+        self._simulated = self._started = True
+        return self
+
     def reset(self) -> None:
         self._history: deque[dict[str, Tensor]] = deque(maxlen=self.config.n_obs_steps)
         # A rollout keeps its robot, and a correction may well leave it far from the demonstrations.

@@ -1,0 +1,140 @@
+"""Write the tables of the README and docs/results.md from the JSON that `paper.py` stores."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from lerobot_ambient.comparison.output import cell, describe, number
+from lerobot_ambient.comparison.settings import METHODS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "docs/results.md"]
+TASKS = {"maze": "Maze", "arm": "Arm", "pusht": "Push-T", "sorting": "Sorting"}
+_HEADS = [label.capitalize() for label in METHODS.values()]
+
+
+def methods(name: str) -> dict[str, Any]:
+    return json.loads((ROOT / f"docs/results/{name}.json").read_text())["methods"]
+
+
+def markdown(heads: list[str], rows: Iterable[list[str]], words: int = 1) -> str:
+    """The first `words` columns are text, and the rest are figures."""
+    rule = "|" + "---|" * words + "--:|" * (len(heads) - words)
+    first, *rest = (f"| {' | '.join(row)} |" for row in (heads, *rows))
+    return "\n".join([first, rule, *rest])
+
+
+def by_task(show: Callable[[dict[str, Any]], str], names: Iterable[str] = TASKS) -> str:
+    return markdown(["", *_HEADS], ([TASKS[name], *map(show, methods(name).values())] for name in names))
+
+
+def brief(row: dict[str, Any], seed: int | None = None) -> str:
+    """Success and roughness: their means, or those of one training seed."""
+    values = {key: row["metrics"][key] for key in ("success", "roughness")}
+    return ", ".join(
+        number(key, own["mean"] if seed is None else own["seeds"][seed]) for key, own in values.items()
+    )
+
+
+def full(rows: dict[str, dict[str, Any]], *metrics: str) -> str:
+    return markdown(
+        ["", *(metric.replace("_", " ").capitalize() for metric in metrics)],
+        (
+            [label, *(cell(metric, row["metrics"][metric]) for metric in metrics)]
+            for label, row in rows.items()
+        ),
+    )
+
+
+def labelled(name: str, suffix: str = "") -> dict[str, dict[str, Any]]:
+    return {row["label"].capitalize() + suffix: row for row in methods(name).values()}
+
+
+def swept(row: dict[str, Any]) -> Iterator[list[str]]:
+    """A line for each value of the settings that were not swept first. The choice is bold."""
+    key = next(key for key in ("sigma_min", "sigma_max", "share") if key in row["setting"])
+    lines: dict[str, list[str]] = {}
+    for own in row["sweep"]:
+        fixed = describe({name: v for name, v in own["setting"].items() if name not in (key, "steps")})
+        text = f"{own['setting'][key]}: {brief(own)}"
+        lines.setdefault(fixed, []).append(f"**{text}**" if own["setting"] == row["setting"] else text)
+    for fixed, cells in lines.items():
+        label = row["label"].split(", swept")[0].removeprefix("co-trained, ")
+        yield [f"{label} `{key}`" + f" ({fixed})" * bool(fixed), *cells, *[""] * (4 - len(cells))]
+
+
+def sweeps() -> str:
+    rows = [
+        [title, *line]
+        for task, title in TASKS.items()
+        for name in (task, *["arm_shares"] * (task == "arm"))
+        for row in methods(name).values()
+        if row["sweep"]
+        for line in swept(row)
+    ]
+    return markdown(["", "Swept", "Value: success, roughness", "", "", ""], rows, words=6)
+
+
+def first_seed(heads: list[str], rows: dict[str, list[tuple[str, str]]]) -> str:
+    """Each cell is an experiment and a method."""
+    return markdown(
+        ["Success, roughness", *heads],
+        ([label, *(brief(methods(name)[method], 0) for name, method in row)] for label, row in rows.items()),
+    )
+
+
+def both(name: str) -> list[tuple[str, str]]:
+    return [(name, "co_trained"), (name, "ambient")]
+
+
+TABLES: dict[str, Callable[[], str]] = {
+    "headline": lambda: by_task(lambda row: number("success", row["metrics"]["success"]["mean"])),
+    "success": lambda: by_task(lambda row: cell("success", row["metrics"]["success"])),
+    "roughness": lambda: by_task(lambda row: cell("roughness", row["metrics"]["roughness"]), list(TASKS)[:3]),
+    "sorting": lambda: full(
+        labelled("sorting") | labelled("sorting_labelled", ", told the task"), "success", "motion", "logic"
+    ),
+    "sweeps": sweeps,
+    "temperature": lambda: first_seed(
+        ["Co-trained at 1", "Ambient at 1", "Co-trained at 0.5", "Ambient at 0.5"],
+        {title: both(name) + both(f"{name}_cool") for name, title in TASKS.items()},
+    ),
+    "scaling": lambda: first_seed(
+        ["Co-trained", "Ambient"], {"300 RRT paths": both("arm_tenth"), "3,000": both("arm_whole")}
+    ),
+    "choices": lambda: first_seed(
+        ["Ambient"],
+        {
+            "Push-T, a sigma per episode (the default)": [("pusht", "ambient")],
+            "Per source": [("pusht_per_source", "ambient")],
+            "Per chunk": [("pusht_per_chunk", "ambient")],
+            "Maze, the ordinary loss (the default)": [("maze", "ambient")],
+            "The ambient loss": [("maze_ambient_loss", "ambient")],
+        },
+    ),
+    "physics": lambda: full(labelled("pusht_physics_only"), "success", "score", "roughness"),
+    "pixels": lambda: full(
+        labelled("sorting_pixels") | labelled("sorting_shifted", ", camera shifted"),
+        "success",
+        "motion",
+        "logic",
+    ),
+    "so101": lambda: full(labelled("so101"), "error", "error_ratio", "roughness"),
+}
+
+
+def filled(page: str) -> str:
+    """With each marked table written afresh."""
+    return re.sub(
+        r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)",
+        lambda found: f"{found[1]}\n{TABLES[found[2]]()}\n\n{found[3]}",
+        page,
+        flags=re.DOTALL,
+    )
+
+
+if __name__ == "__main__":
+    for path in PAGES:
+        path.write_text(filled(path.read_text()))
