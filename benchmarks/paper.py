@@ -53,7 +53,7 @@ _RATES = "--fine_tune_rates=[0.0001,0.001]"
 _MAZE, _ARM, _SORTING = "--episodes=500", "--episodes=300", "--episodes=300"
 _ONE, _AMBIENT, _BOTH = "--seeds=[0]", "--methods=[ambient]", "--methods=[co_trained,ambient]"
 _COOL = f"{_ONE} {_BOTH} --temperature=0.5"  # with the share that co-training's sweep chose
-_PIXELS = f"{_ONE} --steps=2000 --batch_size=16 --num_workers=0"
+_PIXELS = f"{_ONE} --steps=2000 --batch_size=16 --num_workers=0 --shares=[0.9]"
 _SO101 = f"--repo_id=me/so101 --root={OUT}/so101/mixture"
 _OTHERS = "{repo_id: $SO101/so101_b, kind: rough}, {repo_id: $SO101/so101_c, kind: rough}"
 
@@ -76,6 +76,9 @@ EXPERIMENTS = {
     "arm_whole": simulated("arm", f"{_ARM} {_ONE} {_BOTH}"),
     "arm_shares": simulated(
         "arm", f"{_ARM} {_ONE} --methods=[ambient_swept] --ambient_shares=[null,0.1,0.3,0.5]"
+    ),
+    "sorting_shares": simulated(
+        "sorting", f"{_SORTING} {_ONE} --methods=[ambient_swept] --ambient_shares=[null,0.3,0.5]"
     ),
     "pusht_per_source": simulated("pusht", f"{_ONE} {_AMBIENT}", mix="--estimate_per=source"),
     "pusht_per_chunk": simulated("pusht", f"{_ONE} {_AMBIENT}", mix="--estimate_per=chunk"),

@@ -69,7 +69,7 @@ def sweeps() -> str:
     rows = [
         [title, *line]
         for task, title in TASKS.items()
-        for name in (task, *["arm_shares"] * (task == "arm"))
+        for name in (task, *[f"{task}_shares"] * (task in ("arm", "sorting")))
         for row in methods(name).values()
         if row["sweep"]
         for line in swept(row)

@@ -1,5 +1,6 @@
 """The flags of `--policy.type=ambient_diffusion`."""
 
+import logging
 from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -81,6 +82,14 @@ class AmbientDiffusionConfig(PreTrainedConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        try:
+            self._complete()
+            self._validate()
+        except AmbientError as error:
+            logging.error(error)  # LeRobot's parser says only that the class could not be built
+            raise
+
+    def _complete(self) -> None:
         if self.format_version == 1:  # it lacks these fields, and its weights were trained without them
             self.encoder = replace(self.encoder, **_FORMAT_1_ENCODER)
             self.bfloat16 = False
@@ -96,6 +105,8 @@ class AmbientDiffusionConfig(PreTrainedConfig):
             for name, value in (kept | unset).items():
                 setattr(self, name, value)
         self.tags: list[str] | None = list(dict.fromkeys([*(self.tags or ()), *TAGS]))
+
+    def _validate(self) -> None:
         least = {"n_overlap_steps": 0, "min_levels": 0} | dict.fromkeys(
             ("chunk_size", "n_action_steps", "num_inference_steps", "condition_dim", "levels_per_item"), 1
         )

@@ -16,7 +16,8 @@ _FRAMES, _PAUSE, _TICKS_A_FRAME = 28, 10, 3
 
 def draw_rollouts(panels: dict[str, Rollouts], still: Path, animation: Path) -> None:
     """A panel under each title. Failures are red."""
-    figure = Figure(figsize=(4.2 * len(panels), 4.7), layout="constrained")
+    figure = Figure(figsize=(4.2 * len(panels), 4.7))
+    figure.subplots_adjust(0.005, 0.01, 0.995, 0.88, wspace=0.02)
     drawn = []
     for axes, (title, rollouts) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         for low, high in WALLS:
@@ -27,7 +28,6 @@ def draw_rollouts(panels: dict[str, Rollouts], still: Path, animation: Path) -> 
             drawn.append((axes.plot(*path.T, color=colour, **style)[0], path))
         axes.set(xlim=(0, SIZE), ylim=(0, SIZE), xticks=[], yticks=[], aspect="equal", title=title)
     figure.savefig(still, dpi=110)
-    figure.set_layout_engine("none")
     writer = PillowWriter(fps=8)
     with writer.saving(figure, animation, dpi=70):
         for frame in [*range(_FRAMES), *[10**6] * _PAUSE]:
