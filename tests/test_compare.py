@@ -200,5 +200,6 @@ def test_an_environment_that_does_not_fit_stops_it_before_any_training(mixture):
     ],
 )
 def test_bad_flags_stop_it_before_anything_is_written(mixture, flag, message, capsys):
+    Path("a/settings.json").write_text("{}")
     before = digest(".")
     assert main([*COMPARE, flag]) == 1 and message in capsys.readouterr().err and digest(".") == before

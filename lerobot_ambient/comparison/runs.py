@@ -21,7 +21,7 @@ from .scores import read_evaluation
 from .settings import FIRST_SEED, FIRST_TUNING_SEED, Flags, Settings
 from .variants import TARGET_ONLY, Variant, hold_out, recipe_for
 
-SETTINGS_NAME = "settings.json"
+SETTINGS_NAME = "ambient_comparison.json"  # marks a folder as ours, so no user's file may have its name
 _LAST = "checkpoints/last"
 
 
