@@ -21,7 +21,9 @@ def test_round_trip_fetches_only_what_is_used_at_the_pinned_commits(hub, tmp_pat
     Path("s.csv").write_text("episode_index,sigma_min,note\n1,0.4,private remark\n")
     target = add_camera(dataset(tmp_path / "my demos", task='<b>Réglez</b> "it" | [x](y)'), "top")
     Path(target, "diary.txt").write_text("private remark")
-    mixed(target, rough("friend/cubes", episodes="1, 3", annotations=str(tmp_path / "s.csv")))
+    mixed(
+        target, rough("friend/cubes", episodes="1, 3", annotations=str(tmp_path / "s.csv")), target_share=0.5
+    )
 
     with pytest.raises(AmbientError, match="--push_sources=true"):
         push("me/trip", "mix")

@@ -104,7 +104,9 @@ def test_indices_realise_the_shares_and_reach_every_frame_evenly(tmp_path_factor
 
 def test_without_weights_every_frame_weighs_the_same():
     sources = dataset("a", motions(1)), rough(dataset("b", motions(3, 1))), rough(dataset("c", motions(6, 2)))
-    assert mixed(*sources).summary()["share"].tolist() == pytest.approx([1 / 2, 1 / 6, 1 / 3])
+    assert mixed(*sources, target_share=0.5).summary()["share"].tolist() == pytest.approx(
+        [1 / 2, 1 / 6, 1 / 3]
+    )
     assert mixed(*sources, target_share=None).summary()["share"].tolist() == pytest.approx([0.1, 0.3, 0.6])
 
 

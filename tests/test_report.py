@@ -46,7 +46,7 @@ def test_the_facts_say_what_trains_where_and_what_was_left_out(capsys):
         "kind": "other_task",
         "sigma_max": 0.1,
     }
-    mixed(dataset("a", motions(6)), rough(jittered("b", [3] * 6), weight=3), other)
+    mixed(dataset("a", motions(6)), rough(jittered("b", [3] * 6), weight=3), other, target_share=0.5)
     facts = facts_of(capsys)
     target, jittery, borrowed = facts["sources"]
     for sigma, weights in ((0.05, [4, 0, 1]), (0.2, [4, 0, 0]), (0.8, [4, 3, 0])):
