@@ -82,7 +82,7 @@ def test_our_model_of_gym_pusht_pushes_as_it_does(offset):
 
 def test_friction_drags_the_block_sideways():
     def drift(friction):
-        scenes = Scenes(Physics(friction, 1e4, 0j), *np.array([[-60j], [0], [0], [1]]))
+        scenes = Scenes(Physics(friction, 1e4), *np.array([[-60j], [0], [0], [1]]))
         for _ in range(20):
             scenes.move(np.array([0.5 + 1j]))
         return scenes.place[0]

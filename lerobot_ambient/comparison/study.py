@@ -34,9 +34,9 @@ class Study:
     def __init__(self, settings: Settings, policy: Flags, env: Flags) -> None:
         settings.validate()
         self.settings, self.mixture = settings, Mixture.open(settings.repo_id, settings.root)
-        self.candidates = candidates(settings, self.mixture.target_share())
         refuse(self._problems())
         self.runs = Runs(settings, self.mixture, policy, env)
+        self.candidates = candidates(settings, self.runs.as_mixed.share)
         self.outcomes: dict[str, Outcome] = {}
 
     def _problems(self) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 PUSHER_RADIUS = 15.0
-CENTRE = 45j  # the origin of the block's own frame here, in gym-pusht's frame of it
+CENTRE = 45j  # the block's centre of mass in gym-pusht's frame of it, and the origin of its own frame here
 _BOXES = np.array([[-60, 60 + 30j], [-15 + 30j, 15 + 120j]]) - CENTRE  # the bar's and the stem's corners
 _STIFFNESS, _DAMPING, _SUBSTEPS, _DT = 100, 20, 10, 0.01  # of gym-pusht's pusher
 
@@ -15,18 +15,16 @@ class Physics:
     """Attributes:
     friction: Between the pusher and the block.
     gyration: The block's radius of gyration. The larger, the less it turns.
-    pivot: Its centre of mass, in its own frame.
     reach: How near the pusher's centre comes to the block. Below the pusher's radius, it sinks in.
     """
 
     friction: float
     gyration: float
-    pivot: complex
     reach: float = PUSHER_RADIUS
 
 
-GYM_PUSHT = Physics(friction=0.0, gyration=3000**0.5, pivot=0j)
-OTHER = Physics(friction=0.3, gyration=48.0, pivot=0j, reach=9.0)
+GYM_PUSHT = Physics(friction=0.0, gyration=3000**0.5)
+OTHER = Physics(friction=0.3, gyration=48.0, reach=9.0)
 
 
 def nearest(points: np.ndarray) -> np.ndarray:
@@ -67,7 +65,7 @@ class Scenes:
         hit = np.flatnonzero((gap < self.physics.reach) & (gap > 0))
         # In the contact's frame, the real axis points into the block.
         normal, depth = ((contact - own)[hit] / gap[hit]), self.physics.reach - gap[hit]
-        lever, inertia = (contact[hit] - self.physics.pivot) / normal, self.physics.gyration**2
+        lever, inertia = contact[hit] / normal, self.physics.gyration**2
         # The force under which the contact would stick; outside the friction cone it slides.
         wanted = depth + 1j * (shift[hit] / self.turn[hit] / normal).imag
         sticking = wanted - 1j * lever * _cross(lever, wanted) / (inertia + abs(lever) ** 2)
@@ -75,5 +73,5 @@ class Scenes:
         force = 1 + 1j * (sticking.imag / sticking.real.clip(1e-9)).clip(-limit, limit)
         force *= depth / (1 - lever.imag * _cross(lever, force) / inertia).clip(0.2)
         rotation = np.exp(1j * _cross(lever, force) / inertia)
-        self.place[hit] += self.turn[hit] * (force * normal + self.physics.pivot * (1 - rotation))
+        self.place[hit] += self.turn[hit] * (force * normal)
         self.turn[hit] *= rotation
