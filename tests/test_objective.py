@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from lerobot_ambient import AmbientError
 from lerobot_ambient.noise import CHUNK_STD, admits, buffered, closed_bands, to_angle, to_sigma
 from lerobot_ambient.policy.batches import BatchGuard, HeldOutMean, smallest_batch
-from lerobot_ambient.policy.denoisers import MlpConfig
+from lerobot_ambient.policy.denoisers import Condition, MlpConfig, Sizes
 from lerobot_ambient.policy.objective import (
     ambient_regression,
     draw_levels,
@@ -108,8 +108,8 @@ def test_network_terms_have_unit_variance():
 
 
 def test_solver_with_an_untrained_mlp_samples_the_gaussian_of_its_spectrum():
-    denoiser = MlpConfig(width=8, depth=1).build(8, 1, 8).requires_grad_(False)
-    condition = torch.zeros(4000, 8)
+    denoiser = MlpConfig(width=8, depth=1).build(Sizes(8, 1, 8)).requires_grad_(False)
+    condition = Condition(torch.zeros(4000, 8), torch.zeros(4000))
     chunks = solve(
         lambda x, angle: denoiser(x, angle, condition), torch.randn(4000, 8, 1), solver_angles(200, [])
     )

@@ -71,7 +71,7 @@ def test_no_item_trains_outside_its_window(data, loss):
     # The condition then names the item that reached the denoiser.
     policy.conditioner.register_forward_hook(lambda _, args, out: args[0][WINDOW].repeat(1, 24))
     policy.denoiser.register_forward_pre_hook(
-        lambda _, args: seen.append(torch.cat([to_sigma(args[1])[:, None], args[2][:, :2]], 1))
+        lambda _, args: seen.append(torch.cat([to_sigma(args[1])[:, None], args[2].vector[:, :2]], 1))
     )
     for _ in range(30):
         assert policy(batch_of(data, 8))[0].isfinite()
@@ -240,7 +240,7 @@ def test_nan_in_a_plain_dataset_is_refused():
 
 
 @pytest.mark.parametrize(
-    "flags", [{"loss": "l1"}, {"n_obs_steps": 2}, {"chunk_size": 0}, {"ambient_buffer": 1}]
+    "flags", [{"loss": "l1"}, {"n_obs_steps": 0}, {"chunk_size": 0}, {"ambient_buffer": 1}]
 )
 def test_bad_flags_are_named(flags):
     with pytest.raises(AmbientError, match=next(iter(flags))):

@@ -16,5 +16,5 @@ def test_the_tables_match_the_stored_results():
 
 def test_each_stored_result_comes_from_its_experiments_commands():
     paper = runpy.run_path(str(BENCHMARKS / "paper.py"))
-    stored = {path.stem: json.loads(path.read_text())["commands"] for path in paper["RESULTS"].iterdir()}
+    stored = {path.stem: json.loads(path.read_text())["commands"] for path in paper["RESULTS"].glob("*.json")}
     assert stored == {name: experiment.commands for name, experiment in paper["EXPERIMENTS"].items()}

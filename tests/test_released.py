@@ -30,10 +30,11 @@ def chunk_of(policy):
     rng = np.random.default_rng(1)
     shapes = {key: feature.shape for key, feature in policy.config.input_features.items()}
     batch = {key: torch.tensor(rng.random((1, *shape))).float() for key, shape in sorted(shapes.items())}
+    batch["task"] = "pick"
     return policy.predict_action_chunk(batch, noise=torch.tensor(rng.normal(size=(1, 16, 6))).float())
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_checkpoint_acts_as_it_did_and_can_be_saved_again(version):
     shutil.copytree(RELEASED / f"checkpoint-{version}", "old")
     known = json.loads(Path("old/expected.json").read_text())

@@ -13,7 +13,7 @@ from support import STATE, opened
 
 from lerobot_ambient import Recipe, mix
 from lerobot_ambient.cli import main
-from lerobot_ambient.tasks import sorting
+from lerobot_ambient.tasks import CHORES, chores, sorting
 from lerobot_ambient.tasks.catalogue import TASKS
 from lerobot_ambient.tasks.pushing import demonstrators
 from lerobot_ambient.tasks.pushing.physics import CENTRE, GYM_PUSHT, Physics, Scenes
@@ -110,6 +110,20 @@ def test_the_wrong_bin_counts_as_motion_but_not_as_success(wrong_way, monkeypatc
     *earlier, last = (env.step(action)[4] for action in episode["action"])
     assert (earlier[-1]["metrics"]["motion"], last["metrics"]["motion"]) == (0, 1)
     assert last["is_success"] != wrong_way
+
+
+@pytest.mark.parametrize("chore", CHORES)
+def test_a_chores_demonstration_succeeds_at_it_and_not_at_others(chore, monkeypatch):
+    for seed in range(5):
+        monkeypatch.setattr(sorting, "fresh_seed", lambda _, seed=seed: seed)
+        (episode,) = chores.demonstrate(chore, 1, np.random.default_rng(0)).episodes
+        done = set()
+        for asked in CHORES:
+            env = gymnasium.make("lerobot_ambient/Chores-v0", chore=asked)
+            env.reset(seed=seed)
+            if [env.step(action)[4] for action in episode["action"]][-1]["is_success"]:
+                done.add(asked)
+        assert done == {chore, *["sort"] * (chore == "lamp_then_sort")}
 
 
 def test_only_the_suboptimal_camera_is_shifted():

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import draccus
 
-from ..tasks.catalogue import TASKS, simulate
+from ..tasks.catalogue import SUITE, TASKS, simulate
 
 
 @dataclass
 class SimulateConfig:
     """Write a simulated task's target and suboptimal demonstrations, and the recipe that mixes them."""
 
-    task: str  # maze, arm, pusht, pusht_physics_only, sorting, sorting_pixels or sorting_shifted.
+    task: str  # maze, arm, pusht, pusht_physics_only, sorting, sorting_pixels, sorting_shifted or chores.
     output_dir: Path | None = None  # A new folder; by default under outputs/simulated.
     target: int | None = None  # Episodes; by default the task's.
     suboptimal: int | None = None  # Likewise.
@@ -25,4 +25,11 @@ def run(args: list[str]) -> None:
     folder = (config.output_dir or Path("outputs/simulated") / config.task).expanduser()
     recipe = simulate(config.task, folder, config.target, config.suboptimal, config.seed)
     print(f"Next:\n  lerobot-ambient mix --config_path={shlex.quote(str(recipe))}")
-    print(f"  lerobot-ambient compare --repo_id=simulated/{config.task} --env.type={TASKS[config.task].env}")
+    mixture = f"repo_id=simulated/{config.task}"
+    if config.task == SUITE:
+        print(
+            f"  lerobot-train --dataset.{mixture} --policy.type=ambient_diffusion "
+            "--policy.denoiser.type=sparse_experts --policy.push_to_hub=false"
+        )
+    else:
+        print(f"  lerobot-ambient compare --{mixture} --env.type={TASKS[config.task].env}")

@@ -7,6 +7,7 @@ from lerobot.utils.constants import ACTION, OBS_STATE
 from torch import Tensor
 
 from ..noise import CHUNK_STD, to_angle
+from ..policy.denoisers import Condition
 from ..policy.modeling_ambient_diffusion import AmbientDiffusionPolicy
 
 _LEVELS = (0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.46, 0.7, 0.9)
@@ -26,12 +27,23 @@ class Locality:
     reach: list[float]
 
 
+@torch.no_grad()
+def probe(policy: AmbientDiffusionPolicy, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor, Condition]:
+    """A batch as the denoiser meets it: chunks (B, H, A) of unit variance, fixed noise, and the condition."""
+    policy.suit(batch)
+    clean = policy.coding.encode(batch[ACTION], policy.coding.anchors(batch.get(OBS_STATE))) / CHUNK_STD
+    return (
+        clean,
+        torch.randn(clean.shape, generator=torch.Generator().manual_seed(0)),
+        policy.condition(batch),
+    )
+
+
 @torch.enable_grad()
 def measure_locality(policy: AmbientDiffusionPolicy, batch: dict[str, Tensor]) -> Locality:
     """The paper's measure, averaged over a batch of observations with their action chunks (B, H, A)."""
-    clean = policy.coding.encode(batch[ACTION], policy.coding.anchors(batch.get(OBS_STATE))) / CHUNK_STD
-    condition, middle = policy.condition(batch).detach(), clean.shape[1] // 2
-    noise = torch.randn(clean.shape, generator=torch.Generator().manual_seed(0))
+    clean, noise, condition = probe(policy, batch)
+    middle = clean.shape[1] // 2
     rows = []
     for angle in to_angle(torch.tensor(_LEVELS)):
         noisy = (angle.cos() * clean + angle.sin() * noise).requires_grad_()

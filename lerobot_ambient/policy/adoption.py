@@ -18,6 +18,7 @@ from ..noise import closed_bands
 from ..profile import RECIPE_PATH, STORAGE_FORMAT, Profile, SourceNote, measure_coding, measure_profile
 from .configuration_ambient_diffusion import AmbientDiffusionConfig
 from .denoisers import StockConfig
+from .fitness import trained_episodes
 
 
 def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> None:
@@ -39,20 +40,31 @@ def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> None:
         remix[2:] = ["--repo_id=me/fast", f"--target=[{meta.root}]"]
     elif meta.root.is_relative_to(HF_LEROBOT_HUB_CACHE):  # the Hub's cache is no place to write
         remix.pop()
+    if config.task_conditioning:
+        tasks = _tasks(meta)
+        config.denoiser.adopt(tasks, config.profile)
+        config.tasks = list(dict.fromkeys([*config.tasks, *tasks]))
     if config.profile is None:
         config.profile = _new(config, data, shlex.join(remix))
     else:
         config.profile = _extended(
             config.profile, data, shlex.join([*remix, f"--policy_path={config.pretrained_path}"])
         )
-    if config.task_conditioning:
-        config.tasks = list(dict.fromkeys([*config.tasks, *meta.tasks.index]))
     config.action_feature_names = robot_names(config.profile.names.get(ACTION))
     if not is_mixture:
         logging.info(f"This dataset would load many times faster as a mixture of one: {shlex.join(remix)}")
     elif (longest := config.encoder.longest_side) and not isinstance(config.denoiser, StockConfig):
         for key in meta.camera_keys:
             request_size(meta.features[key], longest)
+
+
+def _tasks(meta: LeRobotDatasetMetadata) -> list[str]:
+    """The texts that will train. One that only left-out episodes have must not count as learnt."""
+    if (chosen := trained_episodes(meta.total_episodes)) is None:
+        return list(meta.tasks.index)
+    texts = meta.episodes["tasks"][:]
+    absent = set().union(*texts).difference(*(texts[episode] for episode in chosen))
+    return [text for text in meta.tasks.index if text not in absent]
 
 
 def _new(config: AmbientDiffusionConfig, data: Profile, remix: str) -> Profile:

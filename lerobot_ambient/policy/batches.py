@@ -1,4 +1,4 @@
-"""Keeping count across the batches that LeRobot's trainer hands over one at a time."""
+"""Keeping count of the batches that LeRobot's trainer hands over one at a time."""
 
 import math
 
@@ -60,3 +60,14 @@ class HeldOutMean:
         self.items += items
         self.mean = self.mean + (loss.detach() - self.mean) * items / max(self.items, 1)
         return torch.as_tensor(self.batches * self.mean - before)
+
+
+def batch_figures(losses: Tensor, is_target: Tensor, levels: int) -> dict[str, float]:
+    """Loss and share of the levels drawn, for target and suboptimal data, and the share dropped."""
+    figures = {}
+    for name, mask in (("target", is_target), ("suboptimal", ~is_target)):
+        total, count = torch.stack([(losses * mask).sum(), mask.sum()]).tolist()
+        figures[f"share_{name}"] = count / levels
+        if count:
+            figures[f"loss_{name}"] = total / count
+    return figures | {"dropped_levels": 1 - len(losses) / levels}

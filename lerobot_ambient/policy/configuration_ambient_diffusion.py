@@ -12,11 +12,11 @@ from lerobot.optim.schedulers import CosineAnnealingWithWarmupSchedulerConfig
 from ..actions import MAX_DEFAULT_CHUNK
 from ..errors import AmbientError, refuse
 from ..profile import Profile
-from .denoisers import DenoiserConfig, MlpConfig, StockConfig
+from .denoisers import DenoiserConfig, MlpConfig, UnetConfig
 from .encoders import EncoderConfig, RgbConfig
 from .parents import inheritance
 
-CHECKPOINT_VERSION = 3
+CHECKPOINT_VERSION = 4
 _FORMAT_1_ENCODER = {"min_cells": 0, "frozen_stride": 0, "fold_norms": False, "keypoint_gain": 1.0}
 TAGS = ("lerobot-ambient", "diffusion-policy")
 
@@ -27,6 +27,7 @@ class AmbientDiffusionConfig(PreTrainedConfig):
     """Ambient Diffusion Policy. On a plain dataset it is an ordinary diffusion policy.
 
     Attributes:
+        n_obs_steps: Frames seen. With more than one, a chunk begins at the oldest.
         chunk_size: Actions predicted at once. By default the mixture's, or about 1.6 seconds.
         n_action_steps: Actions executed before the next prediction. By default a quarter of a chunk.
         n_overlap_steps: Unexecuted actions of one chunk that the next fades in from. By default 3/16
@@ -44,6 +45,8 @@ class AmbientDiffusionConfig(PreTrainedConfig):
         min_levels: The fewest levels drawn in a step, which steadies small batches.
         loss: `denoising`, or `ambient` for the paper's loss on suboptimal data above its `sigma_min`.
         ambient_buffer: With the ambient loss, a chunk trains only where the root of its weight is below this.
+        optimizer_lr: AdamW's. By default the denoiser's.
+        optimizer_betas: Likewise.
         profile: The action coding, command limits and observation scale. Taken from the training data.
         format_version: Of the checkpoint.
     """
@@ -68,8 +71,9 @@ class AmbientDiffusionConfig(PreTrainedConfig):
     loss: str = "denoising"
     ambient_buffer: float = 4.0
 
-    optimizer_lr: float = 1e-3
+    optimizer_lr: float | None = None
     optimizer_lr_backbone: float = 2e-4
+    optimizer_betas: tuple[float, float] | None = None
     optimizer_weight_decay: float = 1e-2
     scheduler_warmup_steps: int = 100
 
@@ -93,7 +97,9 @@ class AmbientDiffusionConfig(PreTrainedConfig):
         if self.format_version == 1:  # it lacks these fields, and its weights were trained without them
             self.encoder = replace(self.encoder, **_FORMAT_1_ENCODER)
             self.bfloat16 = False
-        self.format_version = max(self.format_version, CHECKPOINT_VERSION)  # 2 lacks only the task fields
+        if self.format_version < 4 and isinstance(self.denoiser, UnetConfig):  # likewise
+            self.denoiser = replace(self.denoiser, spectral=False)
+        self.format_version = max(self.format_version, CHECKPOINT_VERSION)
         # Here, since LeRobot shapes the dataset's items by these fields before it builds the policy.
         if self.pretrained_path and self.profile is None:
             kept, offered = inheritance(self.pretrained_path, self.pretrained_revision)
@@ -102,25 +108,32 @@ class AmbientDiffusionConfig(PreTrainedConfig):
                 for name, value in offered.items()
                 if getattr(self, name) == getattr(type(self), name)
             }
+            kept["denoiser"] = self.denoiser.inheriting(kept["denoiser"])
             for name, value in (kept | unset).items():
                 setattr(self, name, value)
+        self.task_conditioning |= self.denoiser.routes_tasks
         self.tags: list[str] | None = list(dict.fromkeys([*(self.tags or ()), *TAGS]))
 
     def _validate(self) -> None:
         least = {"n_overlap_steps": 0, "min_levels": 0} | dict.fromkeys(
-            ("chunk_size", "n_action_steps", "num_inference_steps", "condition_dim", "levels_per_item"), 1
+            (
+                "n_obs_steps",
+                "chunk_size",
+                "n_action_steps",
+                "num_inference_steps",
+                "condition_dim",
+                "levels_per_item",
+            ),
+            1,
         )
         problems = [
             f"{name} must be at least {bound}; got {value}."
             for name, bound in least.items()
             if (value := getattr(self, name)) is not None and value < bound
         ]
+        problems += self.denoiser.problems()
         if self.format_version > CHECKPOINT_VERSION:
             problems.append(f"This checkpoint has format {self.format_version}. Upgrade lerobot-ambient.")
-        if self.n_obs_steps != 1 and not isinstance(self.denoiser, StockConfig):
-            problems.append(
-                f"The policy sees one observation: n_obs_steps must be 1; got {self.n_obs_steps}."
-            )
         if self.tasks and not self.task_conditioning:
             problems.append("The checkpoint was trained with task_conditioning, so it cannot do without.")
         if self.loss not in ("denoising", "ambient"):
@@ -169,8 +182,8 @@ class AmbientDiffusionConfig(PreTrainedConfig):
 
     def get_optimizer_preset(self) -> AdamWConfig:
         return AdamWConfig(
-            lr=self.optimizer_lr,
-            betas=(0.9, 0.99),
+            lr=self.denoiser.lr if self.optimizer_lr is None else self.optimizer_lr,
+            betas=self.optimizer_betas or self.denoiser.betas,
             weight_decay=self.optimizer_weight_decay,
             grad_clip_norm=1.0,
             fused=True,

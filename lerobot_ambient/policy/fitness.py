@@ -4,6 +4,7 @@ import inspect
 import math
 from typing import TYPE_CHECKING, Any
 
+from lerobot.datasets.utils import resolve_episode_indices
 from lerobot.utils.constants import ACTION, OBS_IMAGES, OBS_STATE
 from torch import Tensor
 
@@ -47,6 +48,12 @@ def check_launch(config: AmbientDiffusionConfig, profile: Profile) -> bool:
 def is_simulated() -> bool:
     """Whether `lerobot-eval` or `lerobot-train` is loading the policy: they drive no arm."""
     return _launch_config("EvalPipelineConfig", "TrainPipelineConfig") is not None
+
+
+def trained_episodes(total: int) -> list[int] | None:
+    """Those of a dataset's that `lerobot-train` was told to use; None for all."""
+    launch = _launch_config("TrainPipelineConfig")
+    return launch and resolve_episode_indices(launch.dataset.episodes, total, launch.dataset.exclude_episodes)
 
 
 def _launch_config(*kinds: str) -> Any:

@@ -18,10 +18,11 @@ from ..errors import AmbientError, refuse
 from ..noise import IS_TARGET, WINDOW, buffered, to_angle
 from ..profile import Profile
 from .adoption import adopt
-from .batches import BatchGuard, HeldOutMean
+from .batches import BatchGuard, HeldOutMean, batch_figures
 from .configuration_ambient_diffusion import AmbientDiffusionConfig
+from .denoisers import Condition, Sizes
 from .denoisers.stock import rename_stock_weights
-from .encoders.task import TaskCodes
+from .encoders.task import TaskCodes, task_places, task_texts
 from .fitness import check_launch, is_simulated, state_order, state_problems
 from .objective import (
     Draw,
@@ -69,22 +70,41 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         self.state_order = state_order(profile) if self._on_robot else None
 
         self.conditioner = config.denoiser.build_conditioner(
-            profile, config.encoder, config.image_features, config.condition_dim, download=parent is None
+            profile,
+            config.encoder,
+            config.input_features or {},
+            config.condition_dim,
+            config.n_obs_steps,
+            download=parent is None,
         )
-        self.denoiser = config.denoiser.build(size, len(profile.coding.scale), self.conditioner.size)
-        self.task_codes = TaskCodes(config.tasks, self.conditioner.size, inherited) if config.tasks else None
+        self.denoiser = config.denoiser.build(
+            Sizes(size, len(profile.coding.scale), self.conditioner.size, config.n_obs_steps)
+        )
+        if self.denoiser.frozen:
+            self.conditioner.freeze()
+        self._tasks = {text: place for place, text in enumerate(config.tasks)}
+        coded = config.tasks and not config.denoiser.routes_tasks
+        self.task_codes = TaskCodes(len(config.tasks), self.conditioner.size, inherited) if coded else None
         self.register_load_state_dict_pre_hook(rename_stock_weights)
         self._guard = BatchGuard(profile.scarcest_share, resumed=parent is not None)
         self._held_out = HeldOutMean()
         self._merge: Callable[..., Tensor] = Playback.alone  # how plain chunks follow each other
         # Until its first update a fine-tuned policy is its parent, limits and solver steps included.
-        self._use(parent or profile)
+        self._latest = parent or profile
+        self._use(self._latest)
+        self.reset()
 
     def _use(self, profile: Profile) -> None:
         self._in_use, self.coding = profile, profile.coding
         self.conditioner.use(profile)
         self.denoiser.use(profile, self.config.num_inference_steps)
-        self.reset()
+
+    def suit(self, batch: dict[str, Any]) -> None:
+        """Take the scales and limits of the batch's tasks, which a fine-tuning may have frozen."""
+        profile = self.config.denoiser.profile_for(task_texts(batch)) or self._latest
+        if profile is not self._in_use:
+            self._use(profile)
+            self.playback.limits = profile.limits
 
     @classmethod
     def from_pretrained(cls, *args: Any, strict: bool = True, **kwargs: Any) -> Self:
@@ -98,11 +118,14 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
 
     def get_optim_params(self) -> list[dict[str, Any]]:
         pretrained = self.conditioner.pretrained_parameters()
-        known = set(pretrained)
-        groups: list[dict[str, Any]] = [{"params": [p for p in self.parameters() if p not in known]}]
-        if pretrained:
-            groups.append({"params": pretrained, "lr": self.config.optimizer_lr_backbone})
-        return groups
+        spared = self.denoiser.undecayed_parameters()
+        apart = {*pretrained, *spared}
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in self.parameters() if p not in apart]},
+            {"params": pretrained, "lr": self.config.optimizer_lr_backbone},
+            {"params": spared, "weight_decay": 0.0},
+        ]
+        return [group for group in groups if group["params"]]
 
     def train(self, mode: bool = True) -> Self:
         if mode != self.training:
@@ -120,22 +143,22 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         generator = None
         if self.training:
             self._guard.check(windows)
-            if self._in_use is not self.profile:
-                self._use(self.profile)
+            self._latest = self.profile
         else:
             windows = torch.where(is_target[:, None], 0, windows.new_tensor([1, 0]))
             generator = torch.Generator().manual_seed(self._held_out.batches if IS_TARGET in batch else 0)
 
+        self.suit(batch)
         levels = max((self.config.levels_per_item or 1) * count, self.config.min_levels)
         admitting = (
             buffered(windows, self.config.ambient_buffer) if self.config.loss == "ambient" else windows
         )
         draw = pick_items(admitting, draw_levels(levels, generator).to(device), generator)
-        losses = self._losses(batch, windows, draw, generator)
+        losses, penalty = self._losses(batch, windows, draw, generator)
         # Divided by the levels drawn: dividing by those kept would favour the sources of lean batches.
-        parts = losses.new_zeros(count).index_add(0, draw.item, losses) * (count / levels)
+        parts = losses.new_zeros(count).index_add(0, draw.item, losses) * (count / levels) + penalty
 
-        figures = _figures(losses.detach(), is_target[draw.item], levels)
+        figures = batch_figures(losses.detach(), is_target[draw.item], levels) | self.denoiser.figures()
         if reduction == "none":
             return parts, figures
         if not self.training and IS_TARGET in batch:
@@ -144,8 +167,8 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
 
     def _losses(
         self, batch: dict[str, Tensor], windows: Tensor, draw: Draw, generator: torch.Generator | None
-    ) -> Tensor:
-        """The mean squared error (N,) at each level drawn."""
+    ) -> tuple[Tensor, Tensor | float]:
+        """The mean squared error (N,) at each level drawn, and the denoiser's own term."""
         actions = batch[ACTION][:, : self.coding.chunk_size].float()
         clean = self.coding.encode(actions, self.coding.anchors(self._state(batch)).to(actions))
         present = batch[ACTION_MASK][:, None] if ACTION_MASK in batch else torch.ones_like(clean[:, :1])
@@ -165,14 +188,18 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         angle = to_angle(draw.sigma)
         with fast_layers(clean.device, self.config.bfloat16):
             # An observation is encoded once, however many levels picked it.
-            predicted = self.denoiser(noisy, angle, self.condition(batch).index_select(0, draw.item))
+            predicted, penalty = self.denoiser.penalised(
+                noisy, angle, self.condition(batch).select(draw.item)
+            )
         error = (predicted - velocity) * self.denoiser.error_weight(angle[:, None, None])
-        return (error**2 * present).mean((1, 2))
+        return (error**2 * present).mean((1, 2)), penalty
 
-    def condition(self, batch: dict[str, Any]) -> Tensor:
-        """What the denoiser is told of the observations and their tasks, (B, C)."""
+    def condition(self, batch: dict[str, Any]) -> Condition:
+        """What the denoiser is told of the observations and their tasks."""
+        places = task_places(self._tasks, task_texts(batch)) if self._tasks else [0]
         seen = self.conditioner(batch)
-        return seen + self.task_codes(batch.get("task", "")) if self.task_codes else seen
+        task = torch.tensor(places, device=seen.device).expand(len(seen))
+        return Condition(seen + self.task_codes(task) if self.task_codes else seen, task)
 
     def _state(self, batch: dict[str, Tensor]) -> Tensor | None:
         """The current state (B, S), where there is one."""
@@ -260,10 +287,11 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         state = self._state(batch)
         # The policy server warms up on zeros, and on a task of its own.
         served = self._merge is Playback.aligned
-        if served and self.task_codes and batch.get("task") in ("warmup", ["warmup"]):
+        if served and self._tasks and batch.get("task") in ("warmup", ["warmup"]):
             batch = batch | {"task": self.config.tasks[:1]}
+        self.suit(batch)
         if not self._started and state is not None and (state.any() or not served):
-            refuse(state_problems(self.profile, state))
+            refuse(state_problems(self._in_use, state))
             self._started = True
         return partial(self._plan, batch, noise), state
 
@@ -272,9 +300,9 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         with fast_layers(next(self.parameters()).device, self.config.bfloat16):
             condition = self.condition(batch)
         size = self.coding.chunk_size
-        anchors = self.coding.anchors(self._state(batch)).to(condition.device)
+        anchors = self.coding.anchors(self._state(batch)).to(condition.vector.device)
         if noise is None:
-            noise = torch.randn(len(condition), size, anchors.shape[1], device=anchors.device)
+            noise = torch.randn(len(condition.vector), size, anchors.shape[1], device=anchors.device)
             noise *= self.config.temperature
         past = self.config.n_obs_steps - 1  # with a history, the network's chunk begins at the oldest frame
         if held is not None and held.shape[1]:
@@ -285,14 +313,3 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
                 "The policy predicted NaN or infinity, so no command was sent. Check its weights and inputs."
             )
         return shifted(chunk, past, size)
-
-
-def _figures(losses: Tensor, is_target: Tensor, levels: int) -> dict[str, float]:
-    """Loss and share of the levels drawn, for target and suboptimal data, and the share dropped."""
-    figures = {}
-    for name, mask in (("target", is_target), ("suboptimal", ~is_target)):
-        total, count = torch.stack([(losses * mask).sum(), mask.sum()]).tolist()
-        figures[f"share_{name}"] = count / levels
-        if count:
-            figures[f"loss_{name}"] = total / count
-    return figures | {"dropped_levels": 1 - len(losses) / levels}

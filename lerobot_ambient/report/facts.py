@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from lerobot.datasets import LeRobotDataset
 from lerobot.utils.constants import ACTION, OBS_STATE
 
 from ..columns import spread_rows
 from ..curation.chunks import Chunks, Motions, pool
 from ..curation.sigmas import SigmaEstimator
 from ..curation.spectrum import measure_spectrum
-from ..errors import AmbientError
 from ..mixture.layout import window_shares
 from ..mixture.manifest import CURVES_PATH, read_chunk_sigmas
 from ..mixture.matching import names_of
@@ -31,9 +29,13 @@ _SIGMA = (torch.arange(200, dtype=torch.float64) + 0.5) / 200
 
 def gather_facts(mixture: Mixture, policy_path: str | None = None) -> Facts:
     """Args:
-    policy_path: A checkpoint, local or on the Hub, whose locality to measure.
+    policy_path: A checkpoint, local or on the Hub, whose locality and experts to measure.
     """
-    locality = _locality(mixture, policy_path) if policy_path else None
+    of_policy: Facts = {"locality": None, "experts": None}
+    if policy_path:
+        from .checkpoint import checkpoint_facts  # late: LeRobot's policies take seconds to import
+
+        of_policy = checkpoint_facts(mixture, policy_path)
     episodes = [mixture.episodes_of(place) for place in range(len(mixture.sources))]
     motions = [
         Motions(table.columns, own, mixture.profile.coding)
@@ -89,8 +91,7 @@ def gather_facts(mixture: Mixture, policy_path: str | None = None) -> Facts:
         "levels": _SIGMA.tolist(),
         "sources": [describe(place) for place in range(len(names))],
         "episodes": json.loads(mixture.episodes[columns].to_json(orient="records")),
-        "locality": locality,
-    }
+    } | of_policy
 
 
 def _open_to(episodes: pd.DataFrame, chunk_sigmas: np.ndarray | None) -> np.ndarray:
@@ -116,25 +117,3 @@ def _ranges(source: Motions, features: Facts) -> dict[str, dict[str, list[float]
         rows = zip(names_of(features[key]), np.stack([values.min(0), *usual, values.max(0)], 1), strict=True)
         ranges[key] = {name: None if np.isnan(row).any() else row.tolist() for name, row in rows}
     return ranges
-
-
-def _locality(mixture: Mixture, path: str) -> Facts:
-    # Late: LeRobot's policies take seconds to import, and most reports have no checkpoint.
-    from ..curation.locality import measure_locality
-    from ..policy.checkpoints import load_policy
-
-    policy = load_policy(path, "cpu")
-    config = policy.config
-    steps = {ACTION: [step / mixture.profile.fps for step in config.action_delta_indices]}
-    targets = mixture.episodes["episode_index"][mixture.episodes["is_target"]].tolist()
-    data = LeRobotDataset(
-        mixture.repo_id, mixture.root, targets[:: 1 + len(targets) // 32], delta_timestamps=steps
-    )
-    for key, feature in ((config.input_features or {}) | (config.output_features or {})).items():
-        own = data.meta.features.get(key)
-        if own is None or (own["dtype"] != "video" and tuple(own["shape"]) != feature.shape):
-            raise AmbientError(
-                f"The checkpoint {path} needs '{key}' of shape {feature.shape}; the mixture lacks it."
-            )
-    items = data.__getitems__(np.linspace(0, len(data) - 1, 32).astype(int).tolist())
-    return asdict(measure_locality(policy, torch.utils.data.default_collate(items)))

@@ -90,3 +90,16 @@ def locality_chart(locality: Facts) -> str:
         axes.plot(side * np.array(locality["reach"]), range(levels), color="tab:orange")
     axes.set_yticks(range(levels), map(str, locality["sigma"]))
     return _finished(axes)
+
+
+def experts_chart(routing: Facts) -> str:
+    axes, shares, frames = _axes("frame", "experts, by layer"), np.array(routing["shares"]), routing["frames"]
+    _, layers, _ = shares.shape
+    extent = (frames[0] - 0.5, frames[-1] + 0.5, 0.5, layers + 0.5)
+    rows = shares.reshape(len(frames), -1).T
+    axes.imshow(
+        rows, "Blues", vmin=0, vmax=1, aspect="auto", origin="lower", extent=extent, interpolation="none"
+    )
+    axes.hlines(np.arange(1.5, layers), *extent[:2], color="black", linewidth=1)
+    axes.set_yticks(range(1, layers + 1))
+    return _finished(axes)

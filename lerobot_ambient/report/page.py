@@ -54,6 +54,7 @@ def render_page(mixture: Mixture, facts: Facts) -> str:
         "spectrum": figures.spectrum_chart(facts),
         "classifier": any(source["classifier"] for source in sources) and figures.classifier_chart(facts),
         "locality": facts["locality"] and figures.locality_chart(facts["locality"]),
+        "experts": [(own["task"], figures.experts_chart(own)) for own in facts["experts"] or ()],
     }
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     return environment.from_string((files(__package__) / "page.html").read_text("utf-8")).render(

@@ -6,12 +6,24 @@ from typing import Any, ClassVar
 import gymnasium
 from lerobot.envs import EnvConfig
 
+from ..errors import AmbientError
+
 _NAMESPACE = "lerobot_ambient"
 
 gymnasium.register(f"{_NAMESPACE}/Maze-v0", f"{__name__}.reaching.env:make_maze")
 gymnasium.register(f"{_NAMESPACE}/Arm-v0", f"{__name__}.reaching.env:make_arm")
 gymnasium.register(f"{_NAMESPACE}/PushTKeypoints-v0", f"{__name__}.pushing.env:make")
 gymnasium.register(f"{_NAMESPACE}/Sorting-v0", f"{__name__}.sorting:make")
+gymnasium.register(f"{_NAMESPACE}/Chores-v0", f"{__name__}.chores:make")
+
+CHORES = {
+    "sort": "Put the block in the bin of its colour.",
+    "swap": "Put the block in the bin of the other colour.",
+    "tray": "Put the block on the tray.",
+    "lamp": "Switch on the lamp, then rest.",
+    "drawer": "Put the block in the drawer.",
+    "lamp_then_sort": "Switch on the lamp, then put the block in the bin of its colour.",
+}
 
 
 @dataclass
@@ -81,5 +93,28 @@ class PushTKeypointsEnvConfig(PositionEnvConfig):
 class SortingEnvConfig(PositionEnvConfig):
     dimensions: ClassVar[tuple[str, ...]] = ("x", "y", "grip")
     task: str | None = "Sorting-v0"
-    instruction: str = "Put the block in the bin of its colour."
+    instruction: str = CHORES["sort"]
     episode_length: int = 120
+
+
+@EnvConfig.register_subclass("ambient_chores")
+@dataclass
+class ChoresEnvConfig(SortingEnvConfig):
+    """Attributes:
+    chore: sort, swap, tray, lamp, drawer or lamp_then_sort. It also sets the default instruction.
+    """
+
+    task: str | None = "Chores-v0"
+    instruction: str = ""
+    chore: str = "sort"
+
+    @property
+    def gym_kwargs(self) -> dict[str, Any]:
+        if self.chore not in CHORES:
+            raise AmbientError(f"env.chore must be one of {', '.join(CHORES)}; got {self.chore!r}.")
+        return super().gym_kwargs | {"chore": self.chore}
+
+    def sim_settings(self) -> dict[str, Any]:
+        settings = super().sim_settings()
+        settings["kwargs"]["instruction"] = self.instruction or CHORES[self.chore]
+        return settings

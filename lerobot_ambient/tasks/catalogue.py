@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import AmbientError
 from ..mixture.recipe import Recipe, Source
-from . import sorting
+from . import CHORES, chores, sorting
 from .pushing import demonstrators as pushing
 from .reaching import planners
 from .reaching.arm import ARM
@@ -50,27 +50,42 @@ TASKS = {
 }
 
 
+SUITE = "chores"  # several tasks, with no suboptimal data
+_SUITE_EPISODES = 200
+_SUITE_MIXED = 4  # the other chores are for fine-tuning
+
+
 def simulate(name: str, folder: Path, target: int | None, suboptimal: int | None, seed: int) -> Path:
-    """Write a task's two datasets into a new folder, and return their recipe, which lies beside them."""
-    if name not in TASKS:
-        raise AmbientError(f"task must be one of {', '.join(TASKS)}; got {name!r}.")
-    task = TASKS[name]
-    counts = {
-        "target": task.target if target is None else target,
-        "suboptimal": task.suboptimal if suboptimal is None else suboptimal,
-    }
-    if not all(1 <= count <= task.most for count in counts.values()) or seed < 0:
-        raise AmbientError(f"Each dataset takes from 1 to {task.most:,} episodes, and seed is at least 0.")
+    """Write a task's datasets into a new folder, and return their recipe, which lies beside them."""
+    makers: dict[str, Callable[[np.random.Generator], Demonstrations]]
+    if name == SUITE:
+        if suboptimal is not None:
+            raise AmbientError(f"{SUITE} has no suboptimal data: leave out --suboptimal.")
+        counts, most = [_SUITE_EPISODES if target is None else target], MAX_EPISODES // 10
+        makers = {chore: partial(chores.demonstrate, chore, counts[0]) for chore in CHORES}
+        good, bad = [Source(f"{name}/{chore}", chore) for chore in CHORES][:_SUITE_MIXED], []
+    elif task := TASKS.get(name):
+        counts = [
+            task.target if target is None else target,
+            task.suboptimal if suboptimal is None else suboptimal,
+        ]
+        makers = {
+            "target": partial(task.demonstrate, counts[0], False),
+            "suboptimal": partial(task.demonstrate, counts[1], True),
+        }
+        good, bad = ([Source(f"{name}/{part}", part)] for part in makers)
+        bad[0].kind, most = task.kind, task.most
+    else:
+        raise AmbientError(f"task must be one of {', '.join([*TASKS, SUITE])}; got {name!r}.")
+    if not all(1 <= count <= most for count in counts) or seed < 0:
+        raise AmbientError(f"Each dataset takes from 1 to {most:,} episodes, and seed is at least 0.")
     if folder.exists() and any(folder.iterdir()):
         raise AmbientError(f"{folder} is not empty. Choose another --output_dir.")
     # A stream of its own for each, so that the size of one does not change the other.
     made = {
-        part: task.demonstrate(count, part == "suboptimal", np.random.default_rng([seed, place]))
-        for place, (part, count) in enumerate(counts.items())
+        part: make(np.random.default_rng([seed, place])) for place, (part, make) in enumerate(makers.items())
     }
     for part, demonstrations in made.items():
         demonstrations.save(folder / part)
-    good, bad = (Source(f"{name}/{part}", part) for part in made)
-    bad.kind = task.kind
-    Recipe(f"simulated/{name}", None, [good], [bad]).save(folder / "recipe.yaml")
+    Recipe(f"simulated/{name}", None, [*good], [*bad]).save(folder / "recipe.yaml")
     return folder / "recipe.yaml"

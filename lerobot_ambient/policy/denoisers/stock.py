@@ -15,13 +15,13 @@ from ...noise import CHUNK_STD, noisy_std, to_sigma
 from ...profile import Profile
 from ..encoders import EncoderConfig
 from ..encoders.conditioner import BaseConditioner
-from .base import Denoiser, DenoiserConfig
+from ..encoders.history import join_frames
+from .base import Condition, Denoiser, DenoiserConfig, Sizes
 
 if TYPE_CHECKING:
     from lerobot.policies import DiffusionConfig
 
 _PREFIXES = {"diffusion.unet.": "denoiser.unet.", "diffusion.rgb_encoder.": "conditioner.rgb_encoder."}
-_HISTORY_DROPOUT = 0.5  # asynchronous engines give one frame, which must not read as standing still
 
 
 def rename_stock_weights(_: nn.Module, weights: dict[str, Tensor], *args: Any) -> None:
@@ -46,15 +46,16 @@ class StockConfig(DenoiserConfig):
             DiffusionConfig, self.settings | {"device": "cpu", "pretrained_backbone_weights": None}
         )
 
-    def build(self, chunk_size: int, action_dim: int, condition_dim: int) -> Denoiser:
-        return StockDenoiser(self.parent(), condition_dim)
+    def build(self, sizes: Sizes) -> Denoiser:
+        return StockDenoiser(self.parent(), sizes.condition)
 
     def build_conditioner(
         self,
         profile: Profile,
         encoder: EncoderConfig,
-        cameras: dict[str, PolicyFeature],
+        inputs: dict[str, PolicyFeature],
         size: int,
+        frames: int,
         download: bool,
     ) -> BaseConditioner:
         return StockConditioner(self.parent(), profile)
@@ -98,12 +99,7 @@ class StockConditioner(BaseConditioner):
             values = values.view(count, -1, values.shape[1]).expand(-1, self.frames, -1)
             present = batch.get(f"{key}_padding_mask")
             parts.append(values if present is None else values * present[:, None, None])
-        features = torch.cat(parts, 2)
-        if self.training:
-            features = torch.where(
-                torch.rand_like(features[:, :1, :1]) < _HISTORY_DROPOUT, features[:, -1:], features
-            )
-        return features.flatten(1)
+        return join_frames(torch.cat(parts, 2), self.frames, self.training)
 
 
 class StockDenoiser(Denoiser):
@@ -135,11 +131,11 @@ class StockDenoiser(Denoiser):
         reach = profile.coding.encode(bounds, profile.coding.anchors(None)).abs().max().item()
         self.scheduler.register_to_config(clip_sample_range=max(self.clip, round(reach, 4)))
 
-    def forward(self, noisy: Tensor, angle: Tensor, condition: Tensor) -> Tensor:
+    def forward(self, noisy: Tensor, angle: Tensor, condition: Condition) -> Tensor:
         sigma = to_sigma(angle)
         timestep = np.interp(sigma.cpu(), np.r_[0, self.sigmas], np.arange(-1, len(self.sigmas)))
         sample = noisy * noisy_std(sigma)[:, None, None]
-        output = self.unet(sample, angle.new_tensor(timestep), condition)
+        output = self.unet(sample, angle.new_tensor(timestep), condition.vector)
         cos, sin = angle.cos()[:, None, None], angle.sin()[:, None, None]
         return (
             (output - sin * noisy) / cos if self.predicts_noise else (cos * noisy - output / CHUNK_STD) / sin
@@ -149,13 +145,13 @@ class StockDenoiser(Denoiser):
         """That of the parent's own loss."""
         return angle.cos() if self.predicts_noise else CHUNK_STD * angle.sin()
 
-    def sample(self, noise: Tensor, condition: Tensor, held: Tensor | None) -> Tensor:
+    def sample(self, noise: Tensor, condition: Condition, held: Tensor | None) -> Tensor:
         self.scheduler.set_timesteps(self.steps)
         chunk = noise
         for timestep in self.scheduler.timesteps:
             if held is not None:
                 known = self.scheduler.add_noise(held, noise[:, : held.shape[1]], timestep)
                 chunk = torch.cat([known, chunk[:, held.shape[1] :]], 1)
-            output = self.unet(chunk, timestep.to(chunk.device).expand(len(chunk)), condition)
+            output = self.unet(chunk, timestep.to(chunk.device).expand(len(chunk)), condition.vector)
             chunk = self.scheduler.step(output, timestep, chunk).prev_sample
         return chunk

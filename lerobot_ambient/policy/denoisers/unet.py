@@ -8,45 +8,51 @@ from lerobot.utils.constants import ACTION
 from torch import Tensor
 
 from ...errors import AmbientError
-from .base import Denoiser, DenoiserConfig
+from .base import Condition, Denoiser, DenoiserConfig, Sizes
+from .spectral import SpectralDenoiser
 
 
 @DenoiserConfig.register_subclass("unet")
 @dataclass
 class UnetConfig(DenoiserConfig):
-    """The fields mean what they do for `--policy.type=diffusion`, whose widths are 512, 1024 and 2048."""
+    """The fields mean what they do for `--policy.type=diffusion`, whose widths are 512, 1024 and 2048.
+
+    Attributes:
+        spectral: Whether the network only corrects a Wiener filter over the chunk's frequencies.
+    """
 
     down_dims: tuple[int, ...] = (64, 128, 256)
     kernel_size: int = 5
     n_groups: int = 8
     diffusion_step_embed_dim: int = 128
+    spectral: bool = True
 
-    def build(self, chunk_size: int, action_dim: int, condition_dim: int) -> Denoiser:
+    def build(self, sizes: Sizes) -> Denoiser:
         factor = 2 ** len(self.down_dims)
-        if chunk_size % factor:
+        if sizes.chunk % factor:
             raise AmbientError(
                 f"A U-Net with {len(self.down_dims)} widths needs a chunk_size that is a multiple of "
-                f"{factor}; got {chunk_size}."
+                f"{factor}; got {sizes.chunk}."
             )
-        return Unet(self, chunk_size, action_dim, condition_dim)
+        return Unet(self, sizes)
 
 
-class Unet(Denoiser):
-    def __init__(self, config: UnetConfig, chunk_size: int, action_dim: int, condition_dim: int) -> None:
+class Unet(SpectralDenoiser):
+    def __init__(self, config: UnetConfig, sizes: Sizes) -> None:
         # Imported late: with diffusers installed, it would add seconds to every LeRobot command.
         from lerobot.policies import DiffusionConfig
         from lerobot.policies.diffusion.modeling_diffusion import DiffusionConditionalUnet1d
 
-        super().__init__()
+        super().__init__(sizes.chunk, sizes.action, config.spectral)
         stock = DiffusionConfig(
-            output_features={ACTION: PolicyFeature(FeatureType.ACTION, (action_dim,))},
-            horizon=chunk_size,
+            output_features={ACTION: PolicyFeature(FeatureType.ACTION, (sizes.action,))},
+            horizon=sizes.chunk,
             n_action_steps=1,
             device="cpu",
-            **vars(config),
+            **{name: value for name, value in vars(config).items() if name != "spectral"},
         )
-        self.unet = DiffusionConditionalUnet1d(stock, global_cond_dim=condition_dim)
+        self.unet = DiffusionConditionalUnet1d(stock, global_cond_dim=sizes.condition)
 
-    def forward(self, noisy: Tensor, angle: Tensor, condition: Tensor) -> Tensor:
-        """(N, H, A), (N,), (N, C) -> (N, H, A)."""
-        return self.unet(noisy, angle * (100 / (math.pi / 2)), condition)  # its embedding expects 100 steps
+    def forward(self, noisy: Tensor, angle: Tensor, condition: Condition) -> Tensor:
+        timestep = angle * (100 / (math.pi / 2))  # its embedding expects 100 steps
+        return self.over_steps(lambda chunk: self.unet(chunk, timestep, condition.vector), noisy, angle)

@@ -1,5 +1,7 @@
 """The whole observation, state and cameras, as one condition vector."""
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 
@@ -12,6 +14,20 @@ _LIMIT = 10.0  # deviations: one wild reading must not swamp a batch
 
 class BaseConditioner(Encoder):
     """Maps a batch of raw observations to a condition (B, size)."""
+
+    _frozen = False
+
+    def freeze(self) -> None:
+        """Let nothing change in training, which still crops and drops at random."""
+        self._frozen = True
+        self.requires_grad_(False).train(self.training)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.modules():
+            if self._frozen and getattr(module, "track_running_stats", False):
+                module.eval()
+        return self
 
     def use(self, profile: Profile) -> None:
         """Take the scale of the observations."""

@@ -21,16 +21,28 @@ def task_problems(known: Sequence[str], asked: Sequence[str]) -> list[str]:
     ]
 
 
-class TaskCodes(nn.Module):
-    """A learnt vector for each text. Each starts at zero, so a new task starts from what all share."""
+def task_texts(batch: dict[str, Any]) -> Sequence[str]:
+    """One for each item, or one for all."""
+    texts = batch.get("task", "")
+    return [texts] if isinstance(texts, str) else texts
 
-    def __init__(self, texts: list[str], size: int, inherited: int) -> None:
-        """The first `inherited` texts are those of the checkpoint that is about to be loaded."""
+
+def task_places(known: dict[str, int], asked: Sequence[str]) -> list[int]:
+    """Where each text stands among the `known` ones."""
+    if not known.keys() >= set(asked):
+        refuse(task_problems(list(known), asked))
+    return [known[text] for text in asked]
+
+
+class TaskCodes(nn.Module):
+    """A learnt vector for each task. Each starts at zero, so a new task starts from what all share."""
+
+    def __init__(self, count: int, size: int, inherited: int) -> None:
+        """The first `inherited` tasks are those of the checkpoint that is about to be loaded."""
         super().__init__()
-        if len(texts) > MAX_TASKS:
-            raise AmbientError(f"task_conditioning takes at most {MAX_TASKS:,} tasks; got {len(texts):,}.")
-        self.texts, self.places = texts, {text: place for place, text in enumerate(texts)}
-        self.codes = nn.Parameter(torch.zeros(len(texts), size))
+        if count > MAX_TASKS:
+            raise AmbientError(f"task_conditioning takes at most {MAX_TASKS:,} tasks; got {count:,}.")
+        self.codes = nn.Parameter(torch.zeros(count, size))
         self.inherited = inherited
         self.register_load_state_dict_pre_hook(TaskCodes._add_new_tasks)
 
@@ -39,9 +51,6 @@ class TaskCodes(nn.Module):
         if len(old) == self.inherited:
             weights[f"{prefix}codes"] = torch.cat([old, self.codes.detach()[len(old) :].to(old)])
 
-    def forward(self, texts: str | Sequence[str]) -> Tensor:
-        """(B, size), or (1, size) for one text."""
-        asked = [texts] if isinstance(texts, str) else texts
-        if not self.places.keys() >= set(asked):
-            refuse(task_problems(self.texts, asked))
-        return self.codes[[self.places[text] for text in asked]]
+    def forward(self, places: Tensor) -> Tensor:
+        """(B,) -> (B, size)."""
+        return self.codes[places]
