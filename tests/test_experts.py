@@ -31,11 +31,12 @@ from lerobot_ambient import AmbientDiffusionConfig, AmbientDiffusionPolicy, Ambi
 from lerobot_ambient.cli import main
 from lerobot_ambient.policy.denoisers import SparseConfig
 from lerobot_ambient.policy.denoisers.experts import Experts, Routing
+from lerobot_ambient.policy.denoisers.routers import RouterPlan
 from lerobot_ambient.tasks import CHORES
 
 
 def block(reach, top_k=2):
-    return Experts(8, reach, top_k, lambda: torch.nn.Linear(8, 8))
+    return Experts(8, [RouterPlan(own, {}) for own in reach], top_k, lambda: torch.nn.Linear(8, 8))
 
 
 @given(
@@ -124,6 +125,19 @@ def test_tasks_that_the_data_lacks_act_bit_for_bit_as_before(parent):
         acts(last, "left")
 
 
+def test_a_router_alone_can_act_as_an_earlier_task_and_outlasts_that_tasks_retraining(parent):
+    child = tuned("parent", tasks("in"), "child", new_experts=0)
+    later = tuned("child", tasks("out"), "later")
+    assert torch.equal(acts(later, "in"), acts(child, "in"))
+    assert len(tuned("later", tasks("in"), "wider").denoiser.blocks[0].routers[2](torch.zeros(16))) == 16
+
+    routers, tokens = child.denoiser.blocks[0].routers, 9 * torch.randn(5, 16)
+    for weight in routers[2].correction.parameters():
+        weight.data.zero_()
+    routers[2].choice[2].bias.data[list(routers[2].earlier).index("1")] = 99
+    assert torch.allclose(routers[2](tokens).softmax(1), routers[1](tokens).softmax(1), atol=1e-3)
+
+
 def test_full_fine_tuning_changes_every_task_and_is_not_inherited(parent):
     child = tuned("parent", tasks("down"), "child", freeze=False)
     assert not torch.equal(acts(child, "up"), acts(parent, "up"))
@@ -193,7 +207,8 @@ def test_transfer_is_a_plain_fine_tuning_that_trains_only_a_router_and_resumes()
     assert all(torch.equal(after[name][: len(weight)], weight) for name, weight in before.items())
     added = after.keys() - before.keys()
     assert added and all(".routers.4." in name for name in added)
-    assert sum(after[name].numel() for name in added) < 0.01 * sum(map(torch.numel, after.values()))
+    trained = [name for name in added if ".earlier." not in name]
+    assert sum(after[name].numel() for name in trained) < 0.01 * sum(map(torch.numel, after.values()))
 
     config = "child/checkpoints/000002/pretrained_model/train_config.json"
     command("lerobot-train", "--resume=true", f"--config_path={config}")

@@ -1,6 +1,6 @@
 """A mixture of experts with a router for each task, as a Transformer's feed-forward block."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..precision import exact
+from .routers import RouterPlan
 
 _MEMORY = 100  # batches: a plain average up to here, with no loss yet, and then a moving one
 _FLOOR = 1e-4  # under the logarithms
@@ -33,17 +34,16 @@ class Experts(nn.Module):
     usage: Tensor
     batches: Tensor
 
-    def __init__(self, width: int, reach: Sequence[int], top_k: int, expert: Callable[[], nn.Module]) -> None:
-        """`reach` is the number of experts that each task's router spans."""
+    def __init__(
+        self, width: int, plans: Collection[RouterPlan], top_k: int, expert: Callable[[], nn.Module]
+    ) -> None:
+        """`plans` has one for each task."""
         super().__init__()
         self.top_k = top_k
-        self.experts = nn.ModuleList(expert() for _ in range(max(reach)))
-        self.routers = nn.ModuleList(
-            nn.Sequential(nn.Linear(width, width // 4), nn.GELU(), nn.Linear(width // 4, count))
-            for count in reach
-        )
-        self.register_buffer("usage", torch.zeros(len(reach), max(reach)))
-        self.register_buffer("batches", torch.zeros(len(reach)))
+        self.experts = nn.ModuleList(expert() for _ in range(max(plan.reach for plan in plans)))
+        self.routers = nn.ModuleList(plan.build(width) for plan in plans)
+        self.register_buffer("usage", torch.zeros(len(plans), len(self.experts)))
+        self.register_buffer("batches", torch.zeros(len(plans)))
 
     def forward(self, tokens: Tensor, routing: Routing) -> Tensor:
         """(N, tokens, width) -> the same: the `top_k` experts' outputs, weighted by their chances."""

@@ -1,6 +1,7 @@
 """Sparse Diffusion Policy (arXiv 2407.01531): the Transformer, with experts that each task routes among."""
 
 import logging
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,7 +14,7 @@ from ...errors import AmbientError
 from ...profile import Profile
 from .base import Condition, Denoiser, DenoiserConfig, Sizes
 from .experts import Experts, Routing
-from .stages import Stage, last_to_change, router_widths
+from .stages import Stage, last_to_change, plan_routers
 from .transformer import Transformer, TransformerConfig, feed_forward
 
 MAX_ROUTERS = 1000  # tasks; each in a batch costs a small pass in every layer
@@ -56,7 +57,7 @@ class SparseConfig(TransformerConfig):
         return replace(parent, new_experts=self.new_experts, freeze=self.freeze)
 
     def adopt(self, tasks: list[str], parent: Profile | None) -> None:
-        known, asked = router_widths(self.stages).keys(), (self.new_experts, self.freeze) != (None, None)
+        known, asked = plan_routers(self.stages).keys(), (self.new_experts, self.freeze) != (None, None)
         if (count := len(known | set(tasks))) > MAX_ROUTERS:
             raise AmbientError(f"sparse_experts takes at most {MAX_ROUTERS:,} tasks; got {count:,}.")
         if not self.stages:
@@ -91,20 +92,21 @@ class SparseConfig(TransformerConfig):
 class SparseTransformer(Transformer):
     def __init__(self, config: SparseConfig, sizes: Sizes) -> None:
         *earlier, stage = config.stages
-        reach = router_widths(config.stages)
+        plans = plan_routers(config.stages)
         expert = partial(feed_forward, config.width, 2 * config.width, config.dropout)
-        blocks = [Experts(config.width, [*reach.values()], config.top_k, expert) for _ in range(config.depth)]
+        blocks = [Experts(config.width, plans.values(), config.top_k, expert) for _ in range(config.depth)]
         super().__init__(config, sizes, blocks)
         self.blocks, self.weight, self.frozen = blocks, config.information_weight, stage.frozen
         if earlier:
-            self.parent_shape = (len(router_widths(earlier)), earlier[-1].experts)
+            self.parent_shape = (len(plan_routers(earlier)), earlier[-1].experts)
             self.register_load_state_dict_pre_hook(SparseTransformer._grow)
         if self.frozen:
             self.requires_grad_(False)
             for block in blocks:
                 block.experts[earlier[-1].experts :].requires_grad_()
-                for text, router in zip(reach, block.routers, strict=True):
-                    router.requires_grad_(text in stage.tasks)
+                for text, router in zip(plans, block.routers, strict=True):
+                    for name, weight in router.named_parameters():
+                        weight.requires_grad_(text in stage.tasks and not name.startswith("earlier."))
 
     def _grow(self, weights: dict[str, Tensor], prefix: str, *_: Any) -> None:
         """Let the stage before load: what it has fills the corner of each tensor, and the rest is new."""
@@ -113,7 +115,8 @@ class SparseTransformer(Transformer):
         for name, fresh in self.state_dict(prefix=prefix).items():
             if ".block." in name:
                 grown = fresh.clone()
-                if (old := weights.get(name)) is not None:
+                original = re.sub(r"\d+\.earlier\.", "", name)  # of a new blend's copy
+                if (old := weights.get(name, weights.get(original))) is not None:
                     grown[tuple(map(slice, old.shape))] = old
                 weights[name] = grown
 

@@ -4,6 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ...profile import Profile
+from .routers import RouterPlan
+
+_MAX_BLENDED = 8  # earlier tasks, those that share the most words with the new one; each costs a pass
 
 
 @dataclass
@@ -21,9 +24,25 @@ class Stage:
     profile: Profile | None = None
 
 
-def router_widths(stages: Sequence[Stage]) -> dict[str, int]:
-    """For each task, in the order in which they were first learnt, how many experts it can reach."""
-    return {text: stage.experts for stage in stages for text in stage.tasks}
+def plan_routers(stages: Sequence[Stage]) -> dict[str, RouterPlan]:
+    """Each task's, in the order in which they were first learnt."""
+    plans: dict[str, RouterPlan] = {}
+    for before, stage in zip([None, *stages], stages, strict=False):
+        transfers = before is not None and stage.frozen and stage.experts == before.experts
+        plain = [
+            (text, place, plan.reach) for place, (text, plan) in enumerate(plans.items()) if not plan.blends
+        ]
+        for text in stage.tasks:
+            if text in plans:
+                blends = plans[text].blends
+            else:
+                words = set(text.lower().split())
+                alike = sorted(
+                    plain * transfers, key=lambda other: -len(words & set(other[0].lower().split()))
+                )
+                blends = {place: reach for _, place, reach in alike[:_MAX_BLENDED]}
+            plans[text] = RouterPlan(stage.experts, blends)
+    return plans
 
 
 def last_to_change(stages: Sequence[Stage], texts: Collection[str]) -> Stage:
