@@ -8,7 +8,7 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lerobot_ambient.tasks.catalogue import TASKS
@@ -49,6 +49,31 @@ def simulated(task: str, flags: str, simulate: str = "", mix: str = "", policy: 
     return Experiment(set_up, f"{named(simulate, mix, policy)}/comparison", f"{source} {flags} {policy}")
 
 
+def human_pusht(denoiser: str, steps: int) -> Experiment:
+    source = f"--repo_id=me/pusht --root={OUT}/human_pusht/mixture"
+    return Experiment(
+        {f"{OUT}/human_pusht/mixture/meta": f"lerobot-ambient mix {source} --target=[$PUSHT]"},
+        f"{OUT}/human_pusht/{denoiser}",
+        f"{source} --env.type=ambient_pusht_keypoints --methods=[target_only] --steps={steps} "
+        + _DENOISERS[denoiser],
+    )
+
+
+def maze_with(denoiser: str) -> Experiment:
+    flags = f"--steps=1500 --methods=[target_only,co_trained,ambient] --shares=[0.3] {_DENOISERS[denoiser]}"
+    flags += " --policy.levels_per_item=1" * ("levels_per_item" not in flags)
+    return replace(simulated("maze", flags), folder=f"{OUT}/maze/{denoiser}")
+
+
+_DENOISERS = {
+    name: f"--policy.denoiser.type={name}{flags}"
+    for name, flags in {
+        "unet": " --policy.levels_per_item=1 --policy.denoiser.down_dims=[32,64]"
+        " --policy.denoiser.diffusion_step_embed_dim=32 --policy.optimizer_lr=0.003",
+        "transformer": "",
+        "sparse_experts": "",
+    }.items()
+}
 _RATES = "--fine_tune_rates=[0.0001,0.001]"
 _MAZE, _ARM, _SORTING = "--episodes=500", "--episodes=300", "--episodes=300"
 _ONE, _AMBIENT, _BOTH = "--seeds=[0]", "--methods=[ambient]", "--methods=[co_trained,ambient]"
@@ -88,6 +113,9 @@ EXPERIMENTS = {
     ),
     "sorting_pixels": simulated("sorting_pixels", f"{_PIXELS} --methods=[target_only,co_trained,ambient]"),
     "sorting_shifted": simulated("sorting_shifted", f"{_PIXELS} {_BOTH}"),
+    "human_pusht_unet": human_pusht("unet", 4000),
+    "human_pusht_transformer": human_pusht("transformer", 8000),
+    **{f"maze_{denoiser}": maze_with(denoiser) for denoiser in _DENOISERS},
     "so101": Experiment(
         {
             f"{OUT}/so101/mixture/meta": f"lerobot-ambient mix {_SO101} --target=[$SO101/so101_a] "
@@ -113,6 +141,10 @@ def main() -> None:
     names = args.names or list(EXPERIMENTS)
     if unknown := set(names) - EXPERIMENTS.keys():
         parser.error(f"no experiment is named {', '.join(unknown)}")
+    if "PUSHT" not in os.environ and any("$PUSHT" in "".join(EXPERIMENTS[name].commands) for name in names):
+        parser.error(
+            "Push-T from human demonstrations needs $PUSHT: lerobot/pusht_keypoints, or a copy of it"
+        )
     if "so101" in names and "SO101" not in os.environ:
         parser.error("so101 needs $SO101, the folder that holds so101_a, so101_b and so101_c")
     for name in names:

@@ -1,4 +1,4 @@
-"""Write the tables of the README and docs/results.md from the JSON that `paper.py` stores."""
+"""Write the tables of the README and docs/results.md from the JSON that the experiments store."""
 
 import json
 import re
@@ -12,11 +12,16 @@ from lerobot_ambient.comparison.settings import METHODS
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "docs/results.md"]
 TASKS = {"maze": "Maze", "arm": "Arm", "pusht": "Push-T", "sorting": "Sorting"}
+DENOISERS = {"unet": "U-Net", "transformer": "Transformer", "sparse_experts": "Sparse experts"}
 _HEADS = [label.capitalize() for label in METHODS.values()]
 
 
+def stored(name: str) -> dict[str, Any]:
+    return json.loads((ROOT / f"docs/results/{name}.json").read_text())
+
+
 def methods(name: str) -> dict[str, Any]:
-    return json.loads((ROOT / f"docs/results/{name}.json").read_text())["methods"]
+    return stored(name)["methods"]
 
 
 def markdown(heads: list[str], rows: Iterable[list[str]], words: int = 1) -> str:
@@ -89,6 +94,35 @@ def both(name: str) -> list[tuple[str, str]]:
     return [(name, "co_trained"), (name, "ambient")]
 
 
+def chores(heads: list[str], show: Callable[[dict[str, Any]], list[str]], **labels: str) -> str:
+    runs = stored("denoisers/chores")
+    return markdown(["", *heads], ([label, *show(runs[name])] for name, label in labels.items()))
+
+
+def success(run: dict[str, Any], chore: str) -> str:
+    return cell("success", run["success"][chore])
+
+
+def trained(run: dict[str, Any]) -> str:
+    return f"{run['trained'] / run['parameters']:.1%}"
+
+
+def reflexes() -> str:
+    times = stored("denoisers/reflexes")
+    rows = [
+        [label, f"{times[name]:.1f}", "", ""]
+        for name, label in ({"mlp": "MLP"} | DENOISERS).items()
+        if name in times
+    ]
+    for name, label in (
+        ("sparse", "Sparse experts"),
+        ("large_sparse", "At the size of the Transformer's preset"),
+    ):
+        few, many = times[f"{name}_8"], times[f"{name}_32"]
+        rows.append([label, f"{few:.1f}", f"{many:.1f}", f"{many / few:.2f}"])
+    return markdown(["", "ms a chunk", "With 32 experts, not 8", "Ratio"], rows)
+
+
 TABLES: dict[str, Callable[[], str]] = {
     "headline": lambda: by_task(lambda row: number("success", row["metrics"]["success"]["mean"])),
     "success": lambda: by_task(lambda row: cell("success", row["metrics"]["success"])),
@@ -121,6 +155,48 @@ TABLES: dict[str, Callable[[], str]] = {
         "motion",
         "logic",
     ),
+    "human_pusht": lambda: full(
+        {DENOISERS[name]: methods(f"human_pusht_{name}")["target_only"] for name in ("unet", "transformer")},
+        "score",
+        "success",
+        "roughness",
+    ),
+    "maze_denoisers": lambda: markdown(
+        ["Success, roughness", "Target only", "Co-trained", "Ambient"],
+        ([label, *map(brief, methods(f"maze_{name}").values())] for name, label in DENOISERS.items()),
+    ),
+    "chores": lambda: chores(
+        ["Success", "Active weights", "All weights", "Information, by seed"],
+        lambda run: [
+            success(run, "four"),
+            f"{run['active']:,}",
+            f"{run['parameters']:,}",
+            ", ".join(f"{own:.2f}" for own in run.get("information", ())),
+        ],
+        dense="Dense, told the task",
+        sparse="Sparse experts",
+        no_information="Without the information loss",
+    ),
+    "added": lambda: chores(
+        ["The four", "The new task", "Weights trained", "Old actions identical"],
+        lambda run: [
+            success(run, "four"),
+            success(run, "drawer"),
+            trained(run),
+            "yes" if run["identical"] else "no",
+        ],
+        added="New experts and a router",
+        fully_tuned="Full fine-tuning",
+    ),
+    "transfer": lambda: chores(
+        ["Success", "Steps", "Weights trained"],
+        lambda run: [success(run, "lamp_then_sort"), f"{run['steps']:,}", trained(run)],
+        router_only="A router alone",
+        from_scratch="From scratch",
+        from_scratch_long="From scratch, for longer",
+        mlp_from_scratch="The default MLP, from scratch",
+    ),
+    "reflexes": reflexes,
     "so101": lambda: full(labelled("so101"), "error", "error_ratio", "roughness"),
 }
 

@@ -4,6 +4,7 @@ import logging
 from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import cast
 
 from lerobot.configs import NormalizationMode, PreTrainedConfig
 from lerobot.optim import AdamWConfig
@@ -111,21 +112,14 @@ class AmbientDiffusionConfig(PreTrainedConfig):
             kept["denoiser"] = self.denoiser.inheriting(kept["denoiser"])
             for name, value in (kept | unset).items():
                 setattr(self, name, value)
+        if self.optimizer_lr is None:
+            self.optimizer_lr = self.denoiser.lr
         self.task_conditioning |= self.denoiser.routes_tasks
         self.tags: list[str] | None = list(dict.fromkeys([*(self.tags or ()), *TAGS]))
 
     def _validate(self) -> None:
-        least = {"n_overlap_steps": 0, "min_levels": 0} | dict.fromkeys(
-            (
-                "n_obs_steps",
-                "chunk_size",
-                "n_action_steps",
-                "num_inference_steps",
-                "condition_dim",
-                "levels_per_item",
-            ),
-            1,
-        )
+        counts = ("n_obs_steps", "chunk_size", "n_action_steps", "num_inference_steps", "condition_dim")
+        least = {"n_overlap_steps": 0, "min_levels": 0, "levels_per_item": 1} | dict.fromkeys(counts, 1)
         problems = [
             f"{name} must be at least {bound}; got {value}."
             for name, bound in least.items()
@@ -158,6 +152,8 @@ class AmbientDiffusionConfig(PreTrainedConfig):
             raise AmbientError(
                 f"n_action_steps must not exceed chunk_size, {size}; got {self.n_action_steps}."
             )
+        if self.n_obs_steps > size:
+            raise AmbientError(f"n_obs_steps must not exceed chunk_size, {size}; got {self.n_obs_steps}.")
         self.levels_per_item = self.levels_per_item or (8 if self.image_features else 2)
         if self.n_overlap_steps is None:
             self.n_overlap_steps = 3 * size // 16
@@ -182,7 +178,7 @@ class AmbientDiffusionConfig(PreTrainedConfig):
 
     def get_optimizer_preset(self) -> AdamWConfig:
         return AdamWConfig(
-            lr=self.denoiser.lr if self.optimizer_lr is None else self.optimizer_lr,
+            lr=cast(float, self.optimizer_lr),
             betas=self.optimizer_betas or self.denoiser.betas,
             weight_decay=self.optimizer_weight_decay,
             grad_clip_norm=1.0,
