@@ -28,3 +28,12 @@ def our_cause(error: BaseException) -> BaseException:
     while cause and not isinstance(cause, AmbientError):
         cause = cause.__cause__
     return cause or error
+
+
+def too_small(settings: object, prefix: str = "", **least: float) -> list[str]:
+    """A problem for each of these fields that is set below its bound."""
+    return [
+        f"{prefix}{name} must be at least {bound}; got {value}."
+        for name, bound in least.items()
+        if (value := getattr(settings, name)) is not None and value < bound
+    ]

@@ -20,5 +20,14 @@ def request_size(camera: dict[str, Any], longest: int) -> None:
     camera[_SERVED] = reduced_size(camera["shape"][:2], longest)
 
 
+def decline(camera: dict[str, Any]) -> None:
+    """Likewise, that the policy does not read this camera, so nothing need decode it."""
+    camera[_SERVED] = []
+
+
+def is_declined(camera: dict[str, Any]) -> bool:
+    return camera.get(_SERVED) == []
+
+
 def requested_size(camera: dict[str, Any]) -> list[int] | None:
     return camera.get(_SERVED)

@@ -13,7 +13,7 @@ from ..tasks.catalogue import SUITE, TASKS, simulate
 class SimulateConfig:
     """Write a simulated task's target and suboptimal demonstrations, and the recipe that mixes them."""
 
-    task: str  # maze, arm, pusht, pusht_physics_only, sorting, sorting_pixels, sorting_shifted or chores.
+    task: str  # maze, arm, pusht, sorting, chores, tabletop, or a variant from docs/comparing.md.
     output_dir: Path | None = None  # A new folder; by default under outputs/simulated.
     target: int | None = None  # Episodes; by default the task's.
     suboptimal: int | None = None  # Likewise.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import refuse
+from ..errors import refuse, too_small
 
 METHODS = {
     "target_only": "target only",
@@ -77,11 +77,7 @@ class Settings:
         least = {"num_workers": 0} | dict.fromkeys(
             ("steps", "batch_size", "fine_tune_steps", "episodes", "at_once"), 1
         )
-        problems = [
-            f"{name} must be at least {bound}; got {value}."
-            for name, bound in least.items()
-            if (value := getattr(self, name)) is not None and value < bound
-        ]
+        problems = too_small(self, "", **least)
         for name in ("shares", "ambient_shares", "fine_tune_rates"):
             if not all(value is None or 0 < value < 1 for value in getattr(self, name)):
                 problems.append(f"{name} must be between 0 and 1; got {getattr(self, name)}.")

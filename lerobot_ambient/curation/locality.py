@@ -47,9 +47,8 @@ def measure_locality(policy: AmbientDiffusionPolicy, batch: dict[str, Tensor]) -
     rows = []
     for angle in to_angle(torch.tensor(_LEVELS)):
         noisy = (angle.cos() * clean + angle.sin() * noise).requires_grad_()
-        predicted = angle.cos() * noisy - angle.sin() * policy.denoiser(
-            noisy, angle.expand(len(noisy)), condition
-        )
+        each = angle.expand(len(noisy))
+        predicted = angle.cos() * noisy - angle.sin() * policy.denoiser(noisy, each, condition.at(each))
         slopes = [
             torch.autograd.grad(total, noisy, retain_graph=True)[0] for total in predicted[:, middle].sum(0)
         ]

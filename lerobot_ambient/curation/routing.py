@@ -20,10 +20,8 @@ def measure_routing(policy: AmbientDiffusionPolicy, batch: dict[str, Tensor]) ->
     denoiser = policy.denoiser
     assert isinstance(denoiser, SparseTransformer)
     clean, noise, condition = probe(policy, batch)
-    shares = [
-        denoiser.expert_shares(
-            math.cos(angle) * clean + math.sin(angle) * noise, torch.full((len(clean),), angle), condition
-        )
-        for angle in denoiser.angles
-    ]
+    shares = []
+    for angle in denoiser.angles:
+        noisy, each = math.cos(angle) * clean + math.sin(angle) * noise, torch.full((len(clean),), angle)
+        shares.append(denoiser.expert_shares(noisy, each, condition.at(each)))
     return torch.stack(shares).mean(0)

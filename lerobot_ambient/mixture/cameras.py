@@ -1,17 +1,22 @@
 """One source's camera frames, at the mixture's rate and size."""
 
 import hashlib
+import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import datasets
 import numpy as np
 import torch
+from lerobot.configs import DepthEncoderConfig, is_depth_map
 from lerobot.datasets import decode_video_frames
+from lerobot.datasets.video_utils import dequantize_depth_frames
 from torch import Tensor
 from torchvision.transforms.v2 import functional
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
+from ..depth import depth_range, millimetres
 from .alignment import Alignment
 from .frame_cache import FrameCache
 from .origin import Origin
@@ -38,6 +43,13 @@ class Cameras:
         self._digests: dict[str, int] = {}
         self._seeds: dict[tuple[str, int], int] = {}
 
+    @cached_property
+    def _depths(self) -> dict[str, dict[str, Any]]:
+        """The source's own features that are depth maps."""
+        self.origin.fetch(["meta/info.json"])
+        features = json.loads((self.origin.folder / "meta/info.json").read_bytes())["features"]
+        return {key: feature for key, feature in features.items() if is_depth_map(feature)}
+
     def fetch(self, episodes: np.ndarray) -> None:
         """Download the videos of these episodes, for the cameras that are used."""
         if self.origin.commit and self.alignment.cameras:
@@ -46,29 +58,35 @@ class Cameras:
             self.origin.fetch(file for column in files for file in column.unique())
 
     def frames(self, key: str, episode: int, frames: np.ndarray, size: Sequence[int]) -> Tensor:
-        """uint8 (frames, 3, height, width) from the mixture's camera `key`."""
+        """From the mixture's camera `key`: uint8 (frames, 3, *size), or uint16 millimetres (frames, 1, *size)."""
         own, listed = self.alignment.cameras[key], self.table.episodes
         at = self.alignment.source_frame(frames, listed.at[episode, "length"])
+        depth = self._depths.get(own)
         if own in listed:
             # One video frame for each row; the rows' own timestamps may be wall-clock times.
             times = (listed.at[episode, f"{own}/from"] + at / self.fps).tolist()
-            images = decode_video_frames(
-                self.origin.folder / listed.at[episode, own], times, 0.5 / self.fps, return_uint8=True
-            )
+            file = self.origin.folder / listed.at[episode, own]
+            images = decode_video_frames(file, times, 0.5 / self.fps, return_uint8=True, is_depth=bool(depth))
+            if depth:
+                quantisation = DepthEncoderConfig.from_video_info(depth.get("info"))
+                images = dequantize_depth_frames(images, quantisation, "mm")
         else:
             rows = self._pictures(listed.at[episode, "data"], own)[
                 (listed.at[episode, "file_row"] + at).tolist()
             ]
-            images = torch.stack([functional.pil_to_tensor(image.convert("RGB")) for image in rows[own]])
+            mode = "F" if depth else "RGB"
+            images = torch.stack([functional.pil_to_tensor(image.convert(mode)) for image in rows[own]])
+        if depth:
+            return millimetres(images, size, depth_range(depth)).to(torch.uint16)
         return functional.resize(images, list(size))
 
     def read_cached(self, key: str, stretch: Stretch, frame: int, image: np.ndarray) -> None:
-        """Fill `image`, uint8 (3, height, width), with a frame of `stretch`; through the cache if it fits."""
+        """Fill `image`, (channels, height, width), with a frame of `stretch`; through the cache if it fits."""
         own, (_, height, width) = self.alignment.cameras[key], image.shape
         if (cache := self._caches.get((own, height, width))) is None:
             name = f"{self.table.folder.name}-{xxh3_64_hexdigest(own.encode())}"
             rows = len(self.table.columns["task_index"])
-            cache = self._caches[own, height, width] = FrameCache(name, rows, [height, width])
+            cache = self._caches[own, height, width] = FrameCache(name, rows, image)
 
         def decode(frames: np.ndarray) -> np.ndarray:
             images = self.frames(key, stretch.episode, frames + stretch.first_frame, [height, width])

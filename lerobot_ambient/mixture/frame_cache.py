@@ -35,15 +35,16 @@ def cache_budget() -> float:
 class FrameCache:
     """One camera of one table. Rows from `capacity` on did not fit. No disk error reaches the caller."""
 
-    def __init__(self, name: str, rows: int, size: list[int]) -> None:
-        self.path = CACHE / f"{name}-{size[0]}x{size[1]}.frames"
-        self.slot = 3 * size[0] * size[1] + _CHECKSUM
+    def __init__(self, name: str, rows: int, like: np.ndarray) -> None:
+        """Each frame has the shape (channels, height, width) and the type of `like`."""
+        self.path = CACHE / f"{name}-{like.shape[1]}x{like.shape[2]}.frames"
+        self.slot = like.nbytes + _CHECKSUM
         self.capacity, self._touched = 0, 0.0
         with suppress(OSError), FileLock(CACHE / "frames.lock"):
             self.capacity = min(rows, _reserve(self.path, rows * self.slot) // self.slot)
 
     def read(self, row: int, seed: int, frame: np.ndarray) -> bool:
-        """Fill `frame`, contiguous uint8 (3, height, width), and say whether it is the right one."""
+        """Fill `frame`, which is contiguous, and say whether it is the right one."""
         if row >= self.capacity:
             return False
         try:
@@ -59,7 +60,7 @@ class FrameCache:
             return False
 
     def write(self, first: int, seed: int, frames: np.ndarray) -> None:
-        """Keep contiguous uint8 `frames` (N, 3, height, width), as the rows from `first` on."""
+        """Keep contiguous `frames` (N, channels, height, width), as the rows from `first` on."""
         try:
             with self.path.open("r+b") as file:
                 file.seek(first * self.slot)

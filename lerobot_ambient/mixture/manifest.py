@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import AmbientError
 from .alignment import Alignment
 
-MIXTURE_VERSION = 2
+MIXTURE_VERSION = 3
 MANIFEST_PATH = "meta/mixture.json"
 CHUNK_SIGMAS_PATH = "meta/chunk-sigmas-{}.npy"
 CURVES_PATH = "meta/classifier-{}.json"

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from lerobot.utils.constants import ACTION, OBS_IMAGE, OBS_IMAGES, OBS_PREFIX, OBS_STATE
+from lerobot.utils.constants import ACTION, OBS_PREFIX, OBS_STATE
 from lerobot.utils.feature_utils import dataset_to_policy_features
 
 from ..columns import dimension_names, joint_name
@@ -11,8 +11,8 @@ from ..errors import AmbientError, refuse
 from .alignment import Alignment, ColumnMap
 from .catalogue import Catalogue
 from .recipe import Source
+from .views import Features, camera_features, match_cameras
 
-Features = dict[str, dict[str, Any]]
 _BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
 
 
@@ -24,24 +24,6 @@ def names_of(feature: dict[str, Any]) -> list[str]:
 def numeric(features: Features) -> Features:
     kinds = ("float", "int", "uint", "bool")
     return {k: f for k, f in features.items() if f["dtype"].startswith(kinds) and k not in _BOOKKEEPING}
-
-
-def cameras(features: Features) -> dict[str, tuple[int, int]]:
-    """Each RGB camera's (height, width). Datasets state shapes channel-first or channel-last."""
-    shapes = {key: tuple(f["shape"]) for key, f in features.items() if f["dtype"] in ("video", "image")}
-    return {
-        key: (shape[0], shape[1]) if shape[2] == 3 else (shape[1], shape[2])
-        for key, shape in shapes.items()
-        if len(shape) == 3 and 3 in (shape[0], shape[2]) and shape[2] != 1
-    }
-
-
-def short(camera: str) -> str:
-    return camera.removeprefix(f"{OBS_IMAGES}.").removeprefix(OBS_PREFIX)
-
-
-def _camera_key(name: str, known: dict[str, Any]) -> str | None:
-    return next((key for key in known if name in (key, short(key))), None)
 
 
 def mixture_features(source: Source, catalogue: Catalogue) -> Features:
@@ -61,18 +43,7 @@ def mixture_features(source: Source, catalogue: Catalogue) -> Features:
             names = dimension_names(offered[own])
             features[key] = {"dtype": "float32", "shape": (len(names_of(offered[own])),), "names": names}
 
-    sizes = cameras(catalogue.features)
-    for own, (height, width) in sizes.items():
-        renamed = [name for name, given in source.cameras.items() if given in (own, short(own))]
-        if not renamed and any(name in (own, short(own)) for name in source.cameras):
-            continue
-        for name in renamed or [own]:
-            key = name if name.startswith(OBS_IMAGE) else f"{OBS_IMAGES}.{short(name)}"
-            features[key] = {
-                "dtype": "video",
-                "shape": (height, width, 3),
-                "names": ["height", "width", "channels"],
-            }
+    features |= camera_features(source.cameras, catalogue.features)
 
     unmapped = [key for key in (ACTION, OBS_STATE) if key not in taken and _guess(key, offered)]
     if unmapped or ACTION not in features:
@@ -124,7 +95,7 @@ def match(source: Source, catalogue: Catalogue, features: Features, fps: int, no
             f"its {has}, which are not the target's. Check this pairing (the target's name: its own, "
             f"or null for none), and add it\n    dimensions: {{{mapping}}}"
         )
-    paired = _match_cameras(source, cameras(catalogue.features), cameras(features), problems, notes)
+    paired = match_cameras(source.cameras, catalogue.features, features, problems, notes)
     refuse(problems)
     if max(columns[ACTION].index) < 0:
         raise AmbientError("none of its action's dimensions is used. Map at least one.")
@@ -161,38 +132,3 @@ def _match_dimensions(
     spare = iter(name for place, name in enumerate(own) if place not in index.values())
     proposal = ", ".join(f"{name}: {next(spare, 'null')}" for name, place in index.items() if place is None)
     return [-1 if place is None else place for place in index.values()], proposal
-
-
-def _match_cameras(
-    source: Source, offered: dict[str, Any], wanted: dict[str, Any], problems: list[str], notes: list[str]
-) -> dict[str, str]:
-    given: dict[str, str | None] = {}
-    for name, own in source.cameras.items():
-        key, own_key = _camera_key(name, wanted), own and _camera_key(own, offered)
-        if own is not None and own_key is None:
-            problems.append(f"it has no camera {own!r}, only {', '.join(map(short, offered)) or 'none'}.")
-        if key is not None:
-            given[key] = own_key
-        elif own is not None or not _camera_key(name, offered):
-            problems.append(
-                f"the mixture has no camera {name!r}, only {', '.join(map(short, wanted)) or 'none'}."
-            )
-
-    free = {own: None for own in offered if own not in given.values()}
-    pairs = {key: given[key] if key in given else _camera_key(short(key), free) for key in wanted}
-    paired = {key: own for key, own in pairs.items() if own}
-    lacking = [short(key) for key in wanted if key not in paired and key not in given]
-    spare = [short(own) for own in offered if own not in paired.values()]
-    if lacking and spare and not paired:
-        mapping = ", ".join(
-            f"{name}: {own}" for name, own in zip(lacking, spare + ["null"] * len(lacking), strict=False)
-        )
-        problems.append(
-            f"its cameras are {', '.join(spare)}; the target's are {', '.join(lacking)}. Check this pairing "
-            f"(null: no such view), and add it\n    cameras: {{{mapping}}}"
-        )
-    if lacking:
-        notes.append(f"has no camera {', '.join(lacking)}: masked.")
-    if spare:
-        notes.append(f"camera {', '.join(spare)} is not used.")
-    return paired

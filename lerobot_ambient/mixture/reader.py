@@ -8,13 +8,14 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 import torch
+from lerobot.configs import is_depth_map
 from lerobot.datasets import BaseDatasetReader, LeRobotDatasetMetadata, resolve_episode_indices
 from lerobot.datasets.feature_utils import check_delta_timestamps, get_delta_indices
 from lerobot.utils.constants import ACTION
 
 from ..actions import ACTION_MASK
 from ..columns import starts_of
-from ..images import requested_size
+from ..images import is_declined, requested_size
 from ..noise import IS_TARGET, WINDOW
 from .cameras import Cameras, Stretch
 from .frame_cache import cache_budget
@@ -36,9 +37,10 @@ class MixtureReader(BaseDatasetReader):
         image_transforms: Callable | None,
         tolerance_s: float,
         return_uint8: bool,
+        depth_output_unit: str,
         **_: Any,
     ) -> None:
-        self.meta, self.return_uint8 = meta, return_uint8
+        self.meta, self.return_uint8, self.depth_unit = meta, return_uint8, depth_output_unit
         chosen = resolve_episode_indices(episodes, meta.total_episodes)
         self.episodes = None if chosen is None else sorted(set(chosen))
         self.set_image_transforms(image_transforms)
@@ -151,28 +153,32 @@ class MixtureReader(BaseDatasetReader):
         fields: dict[str, Any] = {key: torch.from_numpy(values) for key, values in batch.items()}
         fields["task"] = [self.tasks[index] for index in batch["task_index"].tolist()]
         for key in self.has_camera:
-            fields[key] = self._images(key, own, wanted[key].reshape(len(frame), -1))
+            if not is_declined(self.meta.features[key]):
+                fields[key] = self._images(key, own, wanted[key].reshape(len(frame), -1))
         return Items(fields)
 
     def _images(self, key: str, own: dict[str, np.ndarray], frames: np.ndarray) -> torch.Tensor:
-        """For frames (items, N): (items, N, 3, height, width), without N if it is 1, as LeRobot's."""
+        """For frames (items, N): (items, N, channels, height, width), without N if it is 1, as LeRobot's."""
         feature = self.meta.features[key]
         requested = requested_size(feature)
         size = requested or list(feature["shape"][:2])
-        images = np.empty((*frames.shape, 3, *size), np.uint8)
+        is_depth = is_depth_map(feature)
+        images = np.empty((*frames.shape, feature["shape"][2], *size), np.uint16 if is_depth else np.uint8)
         places = np.stack(
             [own[name] for name in ("source", "source_episode", "first_frame", "frames", "row")], 1
         )
         for (source, *place), wanted, shots in zip(places.tolist(), frames, images, strict=True):
             cameras, stretch = self.cameras[source], Stretch(*place)
             if not self.has_camera[key][source]:
-                shots[:] = _ABSENT
+                shots[:] = 0 if is_depth else _ABSENT
             elif requested:
                 for frame, image in zip(wanted.tolist(), shots, strict=True):
                     cameras.read_cached(key, stretch, frame, image)
             else:
                 shots[:] = cameras.frames(key, stretch.episode, wanted + stretch.first_frame, size).numpy()
         served = torch.from_numpy(images).squeeze(1)
+        if is_depth:
+            return served.float() / (1000 if self.depth_unit == "m" else 1)
         served = served if self.return_uint8 else served / 255
         return torch.stack([*map(self._image_transforms, served)]) if self._image_transforms else served
 

@@ -3,6 +3,7 @@
 import logging
 import shlex
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow.dataset as arrow
@@ -13,12 +14,13 @@ from lerobot.utils.constants import ACTION, HF_LEROBOT_HUB_CACHE, OBS_STATE
 from ..actions import MAX_DEFAULT_CHUNK, default_chunk_size
 from ..columns import INTERVENTION, joint_name, read_column, robot_names
 from ..errors import AmbientError
-from ..images import request_size
+from ..images import decline, request_size
 from ..noise import closed_bands
 from ..profile import RECIPE_PATH, STORAGE_FORMAT, Profile, SourceNote, measure_coding, measure_profile
 from .configuration_ambient_diffusion import AmbientDiffusionConfig
 from .denoisers import StockConfig
 from .fitness import trained_episodes
+from .sampling import sample_frames
 
 
 def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> None:
@@ -27,8 +29,14 @@ def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> None:
         config.input_features = {
             key: feature
             for key, feature in (config.input_features or {}).items()
-            if (config.encoder.reads(feature) if feature.type is FeatureType.VISUAL else _numeric(meta, key))
+            if (
+                config.encoder.reads(feature.shape[0])
+                if feature.type is FeatureType.VISUAL
+                else _numeric(meta, key)
+            )
         }
+        episodes = trained_episodes(meta.total_episodes)
+        config.encoder.adopt(config.image_features, meta.features, partial(sample_frames, meta, episodes))
     config.validate_features()
     if config.profile:
         _check_sizes(config.profile, meta)
@@ -53,9 +61,12 @@ def adopt(config: AmbientDiffusionConfig, meta: LeRobotDatasetMetadata) -> None:
     config.action_feature_names = robot_names(config.profile.names.get(ACTION))
     if not is_mixture:
         logging.info(f"This dataset would load many times faster as a mixture of one: {shlex.join(remix)}")
-    elif (longest := config.encoder.longest_side) and not isinstance(config.denoiser, StockConfig):
-        for key in meta.camera_keys:
-            request_size(meta.features[key], longest)
+        return
+    for camera in (meta.features[key] for key in meta.camera_keys):
+        if not config.encoder.reads(camera["shape"][2]):
+            decline(camera)
+        elif (longest := config.encoder.longest_side) and not isinstance(config.denoiser, StockConfig):
+            request_size(camera, longest)
 
 
 def _tasks(meta: LeRobotDatasetMetadata) -> list[str]:

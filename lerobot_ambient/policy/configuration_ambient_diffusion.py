@@ -11,7 +11,7 @@ from lerobot.optim import AdamWConfig
 from lerobot.optim.schedulers import CosineAnnealingWithWarmupSchedulerConfig
 
 from ..actions import MAX_DEFAULT_CHUNK
-from ..errors import AmbientError, refuse
+from ..errors import AmbientError, refuse, too_small
 from ..profile import Profile
 from .denoisers import DenoiserConfig, MlpConfig, UnetConfig
 from .encoders import EncoderConfig, RgbConfig
@@ -120,12 +120,7 @@ class AmbientDiffusionConfig(PreTrainedConfig):
     def _validate(self) -> None:
         counts = ("n_obs_steps", "chunk_size", "n_action_steps", "num_inference_steps", "condition_dim")
         least = {"n_overlap_steps": 0, "min_levels": 0, "levels_per_item": 1} | dict.fromkeys(counts, 1)
-        problems = [
-            f"{name} must be at least {bound}; got {value}."
-            for name, bound in least.items()
-            if (value := getattr(self, name)) is not None and value < bound
-        ]
-        problems += self.denoiser.problems()
+        problems = too_small(self, "", **least) + self.encoder.problems() + self.denoiser.problems()
         if self.format_version > CHECKPOINT_VERSION:
             problems.append(f"This checkpoint has format {self.format_version}. Upgrade lerobot-ambient.")
         if self.tasks and not self.task_conditioning:

@@ -168,7 +168,7 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
     def _losses(
         self, batch: dict[str, Tensor], windows: Tensor, draw: Draw, generator: torch.Generator | None
     ) -> tuple[Tensor, Tensor | float]:
-        """The mean squared error (N,) at each level drawn, and the denoiser's own term."""
+        """The mean squared error (N,) at each level drawn, and the networks' own terms."""
         actions = batch[ACTION][:, : self.coding.chunk_size].float()
         clean = self.coding.encode(actions, self.coding.anchors(self._state(batch)).to(actions))
         present = batch[ACTION_MASK][:, None] if ACTION_MASK in batch else torch.ones_like(clean[:, :1])
@@ -189,17 +189,18 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         with fast_layers(clean.device, self.config.bfloat16):
             # An observation is encoded once, however many levels picked it.
             predicted, penalty = self.denoiser.penalised(
-                noisy, angle, self.condition(batch).select(draw.item)
+                noisy, angle, self.condition(batch).select(draw.item).at(angle)
             )
         error = (predicted - velocity) * self.denoiser.error_weight(angle[:, None, None])
-        return (error**2 * present).mean((1, 2)), penalty
+        return (error**2 * present).mean((1, 2)), penalty + self.conditioner.take_penalty()
 
     def condition(self, batch: dict[str, Any]) -> Condition:
         """What the denoiser is told of the observations and their tasks."""
         places = task_places(self._tasks, task_texts(batch)) if self._tasks else [0]
         seen = self.conditioner(batch)
-        task = torch.tensor(places, device=seen.device).expand(len(seen))
-        return Condition(seen + self.task_codes(task) if self.task_codes else seen, task)
+        task = torch.tensor(places, device=seen.device).expand(seen.shape[-2])
+        bounds = to_angle(seen.new_tensor(self.config.encoder.bounds)) if seen.ndim == 3 else None
+        return Condition(seen + self.task_codes(task) if self.task_codes else seen, task, bounds)
 
     def _state(self, batch: dict[str, Tensor]) -> Tensor | None:
         """The current state (B, S), where there is one."""
@@ -302,7 +303,7 @@ class AmbientDiffusionPolicy(PreTrainedPolicy):
         size = self.coding.chunk_size
         anchors = self.coding.anchors(self._state(batch)).to(condition.vector.device)
         if noise is None:
-            noise = torch.randn(len(condition.vector), size, anchors.shape[1], device=anchors.device)
+            noise = torch.randn(len(condition.task), size, anchors.shape[1], device=anchors.device)
             noise *= self.config.temperature
         past = self.config.n_obs_steps - 1  # with a history, the network's chunk begins at the oldest frame
         if held is not None and held.shape[1]:

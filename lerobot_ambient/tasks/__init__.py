@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import gymnasium
+from lerobot.configs import FeatureType, PolicyFeature
 from lerobot.envs import EnvConfig
 
 from ..errors import AmbientError
@@ -15,6 +16,9 @@ gymnasium.register(f"{_NAMESPACE}/Arm-v0", f"{__name__}.reaching.env:make_arm")
 gymnasium.register(f"{_NAMESPACE}/PushTKeypoints-v0", f"{__name__}.pushing.env:make")
 gymnasium.register(f"{_NAMESPACE}/Sorting-v0", f"{__name__}.sorting:make")
 gymnasium.register(f"{_NAMESPACE}/Chores-v0", f"{__name__}.chores:make")
+gymnasium.register(f"{_NAMESPACE}/Tabletop-v0", f"{__name__}.tabletop:make")
+
+TABLETOP_DEPTH = "observation.images.top_depth"
 
 CHORES = {
     "sort": "Put the block in the bin of its colour.",
@@ -118,3 +122,28 @@ class ChoresEnvConfig(SortingEnvConfig):
         settings = super().sim_settings()
         settings["kwargs"]["instruction"] = self.instruction or CHORES[self.chore]
         return settings
+
+
+@EnvConfig.register_subclass("ambient_tabletop")
+@dataclass
+class TabletopEnvConfig(PositionEnvConfig):
+    """Attributes:
+    recoloured: Whether everything takes a random colour in each episode.
+    """
+
+    dimensions: ClassVar[tuple[str, ...]] = ("x", "y", "z", "grip")
+    task: str | None = "Tabletop-v0"
+    instruction: str = "Take the block from its stand, and put it on the tray."
+    episode_length: int = 80
+    recoloured: bool = False
+
+    @property
+    def gym_kwargs(self) -> dict[str, Any]:
+        return super().gym_kwargs | {"recoloured": self.recoloured}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # lerobot-eval fills in the features, counts only RGB as a camera, and would refuse a depth policy.
+        if name == "features" and TABLETOP_DEPTH in value and value[TABLETOP_DEPTH].shape[0] == 1:
+            _, height, width = value[TABLETOP_DEPTH].shape
+            value = value | {TABLETOP_DEPTH: PolicyFeature(FeatureType.VISUAL, (height, width, 1))}
+        super().__setattr__(name, value)

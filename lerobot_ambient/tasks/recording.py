@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from lerobot.datasets import DEFAULT_DATA_PATH
+from lerobot.datasets import DEFAULT_DATA_PATH, LeRobotDataset
 from lerobot.utils.constants import ACTION, OBS_STATE
 
 from ..columns import frames_of, starts_of
@@ -26,7 +27,7 @@ def fresh_seed(rng: np.random.Generator) -> int:
 @dataclass
 class Demonstrations:
     """Attributes:
-    episodes: Each a feature -> (frames, dimensions), or (frames, height, width, 3) of a camera.
+    episodes: Each a feature -> (frames, dimensions), or (frames, height, width, channels) of a camera.
     names: Of the dimensions of the action, and of the state.
     """
 
@@ -35,10 +36,26 @@ class Demonstrations:
     task: str
 
     def save(self, root: Path) -> None:
+        names = {key: list(self.names) for key in (ACTION, OBS_STATE)}
+        if any(values.shape[3:] == (1,) for values in self.episodes[0].values()):
+            return self._record(root, names)
         columns = {key: np.concatenate([own[key] for own in self.episodes]) for key in self.episodes[0]}
         lengths = np.array([len(own[ACTION]) for own in self.episodes])
-        names = {key: list(self.names) for key in (ACTION, OBS_STATE)}
         write_dataset(root, columns, lengths, names, FPS, self.task)
+
+    def _record(self, root: Path, names: dict[str, list[str]]) -> None:
+        """By LeRobot's own recorder, so that depth becomes the video that a real camera's does."""
+        features = _features(self.episodes[0], names)
+        for feature in features.values():
+            if feature["shape"][2:] == (1,):
+                feature |= {"dtype": "video", "info": {"is_depth_map": True}}
+        dataset = LeRobotDataset.create(f"simulated/{root.name}", FPS, features, root)
+        for episode in self.episodes:
+            for row in zip(*episode.values(), strict=True):
+                frame = (own if own.dtype == np.uint8 else own.astype(np.float32) for own in row)
+                dataset.add_frame(dict(zip(episode, frame, strict=True)) | {"task": self.task})
+            dataset.save_episode(parallel_encoding=False)
+        dataset.finalize()
 
 
 def write_dataset(
@@ -69,13 +86,16 @@ def write_dataset(
     episodes[
         ["data/chunk_index", "data/file_index", "meta/episodes/chunk_index", "meta/episodes/file_index"]
     ] = 0
-    features = {
+    write_metadata(root, _features(columns, names), episodes, [task], column_stats(numbers), fps=fps)
+
+
+def _features(columns: Columns, names: dict[str, list[str]]) -> dict[str, dict[str, Any]]:
+    return {
         key: {"dtype": "float32", "shape": values.shape[1:], "names": names.get(key)}
-        if key in numbers
+        if values.ndim == 2
         else {"dtype": "image", "shape": values.shape[1:], "names": ["height", "width", "channels"]}
         for key, values in columns.items()
     }
-    write_metadata(root, features, episodes, [task], column_stats(numbers), fps=fps)
 
 
 def _numbers(values: np.ndarray) -> pa.Array:

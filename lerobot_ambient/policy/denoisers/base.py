@@ -10,6 +10,7 @@ import torch
 from lerobot.configs import FeatureType, PolicyFeature
 from torch import Tensor, nn
 
+from ...errors import too_small
 from ...profile import Profile
 from ..encoders import EncoderConfig
 from ..encoders.conditioner import BaseConditioner, Conditioner
@@ -27,13 +28,24 @@ class Sizes(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """The encoded observations (N, C), and each one's place (N,) among the policy's tasks."""
+    """The encoded observations (N, C), and each one's place (N,) among the policy's tasks.
+
+    With S - 1 falling angles as `bounds`, the vectors are (S, N, C), and a denoiser is given `at(angle)`.
+    """
 
     vector: Tensor
     task: Tensor
+    bounds: Tensor | None = None
 
     def select(self, items: Tensor) -> "Condition":
-        return Condition(*(part.index_select(0, items) for part in self))
+        return Condition(self.vector.index_select(-2, items), self.task.index_select(0, items), self.bounds)
+
+    def at(self, angle: Tensor) -> "Condition":
+        """Each item's vector for the stage in which its angle (N,) lies."""
+        if self.bounds is None:
+            return self
+        stage = (angle[:, None] <= self.bounds).sum(1)
+        return Condition(self.vector[stage, torch.arange(len(stage), device=stage.device)], self.task)
 
 
 class Denoiser(nn.Module):
@@ -50,7 +62,7 @@ class Denoiser(nn.Module):
 
     def sample(self, noise: Tensor, condition: Condition, held: Tensor | None) -> Tensor:
         """A coded chunk from `noise` (B, H, A), steered to begin with the coded steps `held` (B, P, A)."""
-        return solve(lambda noisy, angle: self(noisy, angle, condition), noise, self.angles, held)
+        return solve(lambda noisy, angle: self(noisy, angle, condition.at(angle)), noise, self.angles, held)
 
     def penalised(self, noisy: Tensor, angle: Tensor, condition: Condition) -> tuple[Tensor, Tensor | float]:
         """The velocity, and a term of its own for the loss."""
@@ -101,11 +113,7 @@ class DenoiserConfig(draccus.ChoiceRegistry, abc.ABC):
         return []
 
     def too_small(self, **least: int) -> list[str]:
-        return [
-            f"denoiser.{name} must be at least {bound}; got {value}."
-            for name, bound in least.items()
-            if (value := getattr(self, name)) is not None and value < bound
-        ]
+        return too_small(self, "denoiser.", **least)
 
     def inheriting(self, parent: "DenoiserConfig") -> "DenoiserConfig":
         """What these flags become, in a policy that is fine-tuned from one with the `parent` denoiser."""

@@ -13,7 +13,7 @@ _LIMIT = 10.0  # deviations: one wild reading must not swamp a batch
 
 
 class BaseConditioner(Encoder):
-    """Maps a batch of raw observations to a condition (B, size)."""
+    """Maps a batch of raw observations to a condition (B, size), or with stages (S, B, size)."""
 
     _frozen = False
 
@@ -63,6 +63,7 @@ class Conditioner(BaseConditioner):
         parts = [self.cameras(batch)] if self.cameras else []
         if self.keys:
             values = torch.cat([batch[key].reshape(len(batch[key]), -1).float() for key in self.keys], 1)
-            parts.append(((values - self.mean) * self.gain).clamp(-_LIMIT, _LIMIT))
+            values = ((values - self.mean) * self.gain).clamp(-_LIMIT, _LIMIT)
+            parts.append(values.expand(*parts[0].shape[:-1], -1) if parts else values)
         with exact(self.mean.device):
-            return self.mlp(torch.cat(parts, 1))
+            return self.mlp(torch.cat(parts, -1))

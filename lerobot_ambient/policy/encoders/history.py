@@ -11,11 +11,12 @@ _DROPOUT = 0.5  # asynchronous engines give one frame, which must not read as st
 
 
 def join_frames(features: Tensor, frames: int, training: bool) -> Tensor:
-    """(B, frames or 1, C) -> (B, frames * C). In training, the last frame often stands for all."""
-    features = features.expand(-1, frames, -1)
+    """(..., B, frames or 1, C) -> (..., B, frames * C). In training, the last frame often stands for all."""
+    features = features.expand(*features.shape[:-2], frames, -1)
     if training:
-        features = torch.where(torch.rand_like(features[:, :1, :1]) < _DROPOUT, features[:, -1:], features)
-    return features.flatten(1)
+        dropped = torch.rand(features.shape[-3], 1, 1, device=features.device) < _DROPOUT
+        features = torch.where(dropped, features[..., -1:, :], features)
+    return features.flatten(-2)
 
 
 class History(BaseConditioner):
@@ -42,4 +43,4 @@ class History(BaseConditioner):
             )
             if (mask := f"{key}_padding_mask") in batch:
                 flat[mask] = batch[mask].repeat_interleave(len(flat[key]) // count)
-        return join_frames(self.each(flat).unflatten(0, (count, -1)), self.frames, self.training)
+        return join_frames(self.each(flat).unflatten(-2, (count, -1)), self.frames, self.training)

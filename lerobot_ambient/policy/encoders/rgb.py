@@ -7,13 +7,12 @@ from typing import Any, Self
 import torch
 from lerobot.configs import PolicyFeature
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
-from ...errors import AmbientError
 from ...images import reduced_size
 from ..precision import exact
 from .base import Encoder, EncoderConfig
+from .frames import crop, crop_problems, resized
 
 _FINEST = 8  # stride: small frames keep this much of the backbone, whatever `min_cells`
 
@@ -45,12 +44,11 @@ class RgbConfig(EncoderConfig):
     keypoint_gain: float = 4.0
     camera_dropout: float = 0.2
 
-    def __post_init__(self) -> None:
-        if not 0 < self.crop_ratio <= 1:
-            raise AmbientError(f"encoder.crop_ratio must be in (0, 1]; got {self.crop_ratio}.")
+    def problems(self) -> list[str]:
+        return crop_problems(self.crop_ratio)
 
-    def reads(self, feature: PolicyFeature) -> bool:
-        return feature.shape[0] == 3
+    def reads(self, channels: int) -> bool:
+        return channels == 3
 
     @property
     def longest_side(self) -> int:
@@ -125,7 +123,7 @@ class RgbEncoder(Encoder):
         self.heads = nn.ModuleList()
         for size in self.sizes.values():
             with torch.no_grad():
-                maps = self.backbone(self._crop(torch.zeros(1, 3, *size), random=False))[0]
+                maps = self.backbone(crop(torch.zeros(1, 3, *size), config.crop_ratio, False))[0]
             self.heads.append(SpatialSoftmax(maps.shape[1:], config.keypoints))
         self.size = 2 * config.keypoints * len(cameras)
         self.train()
@@ -145,32 +143,20 @@ class RgbEncoder(Encoder):
         # Cameras of one size share a pass: at batch 1, preparing the weights costs as much as using them.
         for size in dict.fromkeys(map(tuple, self.sizes.values())):
             keys = [key for key, own in self.sizes.items() if tuple(own) == size]
-            frames = torch.cat([self._crop(_resized(batch[key], size), self.training) for key in keys])
-            frames = ((frames - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+            frames = torch.cat([self._prepared(batch, key) for key in keys])
+            frames = crop(frames, self.config.crop_ratio, self.training)
+            frames = frames.contiguous(memory_format=torch.channels_last)
             maps.update(zip(keys, self.backbone(frames)[0].float().chunk(len(keys)), strict=True))
 
         features = []
         for key, head in zip(self.sizes, self.heads, strict=True):
             with exact(self.mean.device):
                 points = self.config.keypoint_gain * head(maps[key]).flatten(1)
-            if (present := batch.get(f"{key}_padding_mask")) is not None:
-                if self.training:  # otherwise a missing camera would give the source away
-                    present = present & (torch.rand_like(points[:, 0]) >= self.config.camera_dropout)
-                points = points * present[:, None]
+            if (shown := self.shown(batch, key, self.config.camera_dropout)) is not None:
+                points = points * shown[:, None]
             features.append(points)
         return torch.cat(features, 1)
 
-    def _crop(self, frames: Tensor, random: bool) -> Tensor:
-        count, _, height, width = frames.shape
-        rows, columns = (max(1, round(side * self.config.crop_ratio)) for side in (height, width))
-        if not random:
-            top, left = (height - rows) // 2, (width - columns) // 2
-            return frames[..., top : top + rows, left : left + columns]
-        tops, lefts = (torch.randint(room + 1, (count,)) for room in (height - rows, width - columns))
-        return frames.unfold(2, rows, 1).unfold(3, columns, 1)[torch.arange(count), :, tops, lefts]
-
-
-def _resized(frames: Tensor, size: tuple[int, ...]) -> Tensor:
-    if frames.shape[-2:] == size:
-        return frames
-    return functional.interpolate(frames, size, mode="bilinear", antialias=True)
+    def _prepared(self, batch: dict[str, Tensor], key: str) -> Tensor:
+        """One camera's frames, as the backbone takes them."""
+        return (resized(batch[key], self.sizes[key]) - self.mean) / self.std
