@@ -5,7 +5,6 @@ Every training and evaluation is a plain LeRobot command, and heads its own log.
 
 import argparse
 import json
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +13,11 @@ from typing import Any
 import pandas as pd
 import torch
 from paper import OUT, RESULTS, run
+from plain import LAST, evaluate, train
 
-from lerobot_ambient.comparison.jobs import Jobs, lerobot
+from lerobot_ambient.comparison.jobs import Jobs
 from lerobot_ambient.comparison.scores import estimate, read_evaluation
-from lerobot_ambient.comparison.settings import FIRST_SEED, Flags
+from lerobot_ambient.comparison.settings import Flags
 from lerobot_ambient.policy.checkpoints import load_policy
 from lerobot_ambient.tasks import CHORES
 
@@ -64,28 +64,15 @@ RUNS = {
 
 
 def checkpoint(name: str, seed: int) -> Path:
-    return FOLDER / name / f"seed-{seed}/train/checkpoints/last/pretrained_model"
+    return FOLDER / name / f"seed-{seed}" / LAST
 
 
 def train_and_score(jobs: Jobs, name: str, seed: int) -> None:
     own, folder = RUNS[name], FOLDER / name / f"seed-{seed}"
-    if not checkpoint(name, seed).exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        flags = own.flags | ({"policy.path": checkpoint(own.parent, seed)} if own.parent else {})
-        flags |= {"dataset.repo_id": "simulated/chores", "dataset.root": FOLDER / own.data, "num_workers": 0}
-        flags |= {"steps": own.steps, "batch_size": 128, "seed": seed, "output_dir": folder / "train"}
-        flags |= {"policy.push_to_hub": "false", "trackio.enable": "false"}
-        jobs.run(f"{name}/{seed}", folder / "train.log", lerobot, "train", flags)
+    parent = {"policy.path": checkpoint(own.parent, seed)} if own.parent else {}
+    train(jobs, folder, FOLDER / own.data, seed, own.flags | parent | {"steps": own.steps})
     for chore in own.chores:
-        if not (folder / chore / "eval_info.json").exists():
-            flags = {"policy.path": checkpoint(name, seed), "env.type": "ambient_chores", "env.chore": chore}
-            flags |= {
-                "eval.n_episodes": EPISODES,
-                "eval.batch_size": EPISODES,
-                "eval.use_async_envs": "false",
-            }
-            flags |= {"seed": FIRST_SEED + seed * EPISODES, "output_dir": folder / chore}
-            jobs.run(f"{name}/{seed}/{chore}", folder / f"{chore}.log", lerobot, "eval", flags)
+        evaluate(jobs, folder, chore, seed, EPISODES, {"env.type": "ambient_chores", "env.chore": chore})
     print(f"{name}, seed {seed}: done", flush=True)
 
 
@@ -124,7 +111,8 @@ def summary(name: str) -> dict[str, Any]:
         "trained": sum(weight.numel() for weight in weights.values() if weight.requires_grad),
         "active": count,
     }
-    if blocks := getattr(policies[0].denoiser, "blocks", None):
+    if policies[0].config.denoiser.routes_tasks:
+        blocks = policies[0].denoiser.blocks
         idle = [part for block in blocks for part in (*block.experts[block.top_k :], *block.routers[1:])]
         found["active"] = count - sum(weight.numel() for part in idle for weight in part.parameters())
         found["information"] = [

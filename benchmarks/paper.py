@@ -65,6 +65,18 @@ def maze_with(denoiser: str) -> Experiment:
     return replace(simulated("maze", flags), folder=f"{OUT}/maze/{denoiser}")
 
 
+def tabletop(name: str, flags: str = "--methods=[target_only]") -> Experiment:
+    encoder = " ".join(f"--policy.encoder.{flag}" for flag in _ENCODERS[name].split())
+    experiment = simulated("tabletop", f"--steps=2000 --batch_size=16 --num_workers=0 {encoder} {flags}")
+    return replace(experiment, folder=f"{OUT}/tabletop/{name}")
+
+
+_ENCODERS = {name: f"type={name}" for name in ("rgb", "rgbd", "dp3", "h3dp")} | {
+    "dp3_no_keypoints": "type=dp3 keypoints=0",
+    "h3dp_one_layer": "type=h3dp layers=1",
+    "h3dp_one_scale": "type=h3dp scales=[7] stages=[]",
+    "h3dp_no_stages": "type=h3dp stages=[]",
+}
 _DENOISERS = {
     name: f"--policy.denoiser.type={name}{flags}"
     for name, flags in {
@@ -77,6 +89,7 @@ _DENOISERS = {
 _RATES = "--fine_tune_rates=[0.0001,0.001]"
 _MAZE, _ARM, _SORTING = "--episodes=500", "--episodes=300", "--episodes=300"
 _ONE, _AMBIENT, _BOTH = "--seeds=[0]", "--methods=[ambient]", "--methods=[co_trained,ambient]"
+_ALONE = f"{_ONE} --methods=[target_only]"
 _COOL = f"{_ONE} {_BOTH} --temperature=0.5"  # with the share that co-training's sweep chose
 _PIXELS = f"{_ONE} --steps=2000 --batch_size=16 --num_workers=0 --shares=[0.9]"
 _SO101 = f"--repo_id=me/so101 --root={OUT}/so101/mixture"
@@ -116,6 +129,13 @@ EXPERIMENTS = {
     "human_pusht_unet": human_pusht("unet", 4000),
     "human_pusht_transformer": human_pusht("transformer", 8000),
     **{f"maze_{denoiser}": maze_with(denoiser) for denoiser in _DENOISERS},
+    **{f"tabletop_{name}": tabletop(name) for name in list(_ENCODERS)[:5]},
+    **{f"tabletop_{name}": tabletop(name, _ALONE) for name in list(_ENCODERS)[5:]},
+    **{
+        f"tabletop_{name}_recoloured": tabletop(name, "--methods=[target_only] --env.recoloured=true")
+        for name in ("rgb", "dp3", "h3dp")
+    },
+    **{f"tabletop_{name}_mixed": tabletop(name, f"{_ONE} {_AMBIENT}") for name in ("dp3", "h3dp")},
     "so101": Experiment(
         {
             f"{OUT}/so101/mixture/meta": f"lerobot-ambient mix {_SO101} --target=[$SO101/so101_a] "

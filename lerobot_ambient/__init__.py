@@ -11,7 +11,8 @@ from .policy.configuration_ambient_diffusion import AmbientDiffusionConfig
 from .profile import STORAGE_FORMAT
 
 if TYPE_CHECKING:
-    from .api import annotate, mix
+    from .api import annotate, mix, select
+    from .curation.selection.settings import SelectConfig
     from .mixture.edits import export_sheet
     from .mixture.hub import push
     from .mixture.recipe import Recipe, Source
@@ -24,11 +25,13 @@ __all__ = [
     "AmbientError",
     "Mixture",
     "Recipe",
+    "SelectConfig",
     "Source",
     "annotate",
     "export_sheet",
     "mix",
     "push",
+    "select",
 ]
 
 register_dataset_reader(STORAGE_FORMAT, f"{__name__}.mixture.reader")
@@ -38,11 +41,13 @@ _LAZY = {
     "AmbientDiffusionPolicy": ".policy.modeling_ambient_diffusion",
     "Mixture": ".mixture.stored",
     "Recipe": ".mixture.recipe",
+    "SelectConfig": ".curation.selection.settings",
     "Source": ".mixture.recipe",
     "annotate": ".api",
     "export_sheet": ".mixture.edits",
     "mix": ".api",
     "push": ".mixture.hub",
+    "select": ".api",
 }
 
 

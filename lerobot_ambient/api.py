@@ -1,11 +1,17 @@
-"""`mix` and `annotate`, which join rooms that may not import each other."""
+"""`mix`, `annotate` and `select`, which join rooms that may not import each other."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from .curation.annotation import fill_windows
-from .mixture.draft import make_draft
+from .curation.selection.choice import choose, selected_recipe
+from .curation.selection.scoring import score_clusters
+from .curation.selection.settings import SelectConfig
+from .errors import AmbientError
+from .mixture.draft import locate, make_draft
 from .mixture.edits import import_sheet
+from .mixture.folder import check_destination
 from .mixture.recipe import Recipe
 from .mixture.stored import Mixture
 from .mixture.writer import write_mixture
@@ -40,6 +46,23 @@ def annotate(
             recipe.imported = str(Path(scratch) / "imported.csv")
             import_sheet(mixture, Path(import_path).expanduser(), Path(recipe.imported))
         return build(recipe, mixture.profile)
+
+
+def select(settings: SelectConfig) -> Mixture:
+    """Score a mixture's suboptimal data by its effect on the target, and mix the best with the target."""
+    settings.validate()
+    mixture, root = (
+        Mixture.open(settings.repo_id, settings.root),
+        locate(settings.new_repo_id, settings.new_root),
+    )
+    if root.resolve() == mixture.root.resolve():
+        raise AmbientError(f"The selection would replace the mixture that it is chosen from, in {root}.")
+    check_destination(root)
+    replace(mixture.recipe(), repo_id=settings.new_repo_id).validate()
+    selection = choose(mixture, score_clusters(mixture, settings), settings.keep, settings.estimator)
+    with tempfile.TemporaryDirectory() as scratch:
+        recipe = selected_recipe(mixture, selection, Path(scratch))
+        return build(replace(recipe, repo_id=settings.new_repo_id, root=str(root)), mixture.profile)
 
 
 def build(recipe: Recipe, parent: Profile | None) -> Mixture:

@@ -80,6 +80,20 @@ def rows_of(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts, lengths) + frames_of(lengths)
 
 
+def sampled_range(episodes: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The first frame of each episode at which a chunk may start, and the one after the last.
+
+    Tables without `start` and `stop` (drafts, and formats before 3) sample all but the idle frames.
+    """
+    start, stop = episodes.get("start", episodes["idle"]), episodes.get("stop", episodes["frames"])
+    return np.asarray(start), np.asarray(stop)
+
+
+def sampled_frames(episodes: Any) -> np.ndarray:
+    start, stop = sampled_range(episodes)
+    return stop - start
+
+
 def spread_rows(count: int, most: int) -> np.ndarray:
     """All rows, or a fixed sample of `most` of them: statistics need no more."""
     return np.arange(count) if count <= most else np.sort(np.random.default_rng(0).integers(count, size=most))

@@ -12,6 +12,7 @@ COMMANDS = {
     "mix": "Mix target and suboptimal datasets into one that lerobot-train reads.",
     "propose": "Rank one dataset's episodes, and write a recipe with the best as target.",
     "annotate": "Estimate a mixture's sigmas again, or export or import their sheet.",
+    "select": "Score a mixture's borrowed data by its effect on the target, and keep the best.",
     "report": "Show what a mixture trains at which noise level, and why, on one HTML page.",
     "compare": "Train target-only, co-trained and ambient policies on a mixture, and score them.",
     "push": "Upload a mixture to the Hub.",

@@ -18,7 +18,9 @@ class ReportConfig:
 
     repo_id: str  # The mixture's name.
     root: str | None = None  # Its folder, if it is not where LeRobot looks for repo_id.
-    policy_path: str | None = None  # A checkpoint, to show how far its denoiser looks, and its experts.
+    policy_path: str | None = (
+        None  # A checkpoint, to show how far its denoiser looks, its experts and its crop.
+    )
     output_path: Path | None = None  # By default report.html in the mixture's folder.
     json: bool = False  # The same facts as JSON instead; printed, unless there is an output_path.
 

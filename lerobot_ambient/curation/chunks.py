@@ -10,7 +10,7 @@ from lerobot.utils.constants import ACTION, OBS_PREFIX, OBS_STATE
 from torch import Tensor
 
 from ..actions import ActionCoding
-from ..columns import frames_of, starts_of
+from ..columns import frames_of, sampled_frames, sampled_range, starts_of
 from ..profile import Columns
 
 _LEAST = 8  # chunks from an episode of a pooled sample
@@ -47,27 +47,35 @@ class Motions:
     @property
     def sizes(self) -> np.ndarray:
         """The frames (E,) at which a chunk may start."""
-        return (self.episodes["frames"] - self.episodes["idle"]).to_numpy()
+        return sampled_frames(self.episodes)
+
+    def frames(self, places: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Where in its episode each chunk of `sample` starts."""
+        start, stop = (np.repeat(ends[places], counts) for ends in sampled_range(self.episodes))
+        return start + (_progress(counts) * (stop - start)).astype(int)
 
     def sample(self, places: np.ndarray, counts: np.ndarray) -> Chunks:
         """`counts` (E,) evenly spaced chunks from each of the episodes at `places` (E,)."""
         episode = np.repeat(places, counts)
-        first, frames, idle = (self.episodes[name].to_numpy()[episode] for name in ("row", "frames", "idle"))
-        progress = (frames_of(counts) + 0.5) / np.repeat(counts, counts)
-        row = first + idle + (progress * (frames - idle)).astype(int)
+        first, frames = (self.episodes[name].to_numpy()[episode] for name in ("row", "frames"))
+        row = first + self.frames(places, counts)
         rows = np.minimum(row[:, None] + np.arange(self.coding.chunk_size), (first + frames - 1)[:, None])
         keys = sorted(key for key in self.columns if key.startswith(OBS_PREFIX))
         seen = {key: torch.from_numpy(self.columns[key][row]) for key in keys}
         actions = torch.from_numpy(self.columns[ACTION][rows])
         coded = self.coding.encode(actions, self.coding.anchors(seen.get(OBS_STATE)))
         observation = torch.cat([torch.empty(len(row), 0), *seen.values()], 1)
-        return Chunks(coded, episode, progress, observation, len(self.episodes))
+        return Chunks(coded, episode, _progress(counts), observation, len(self.episodes))
 
     def blocks(self, counts: np.ndarray) -> Iterator[Chunks]:
         """`counts` (E,) chunks from every episode, some whole episodes at a time, which bounds memory."""
         block = starts_of(counts) * self.coding.chunk_size * len(self.coding.scale) // _BLOCK
         for places in np.split(np.arange(len(counts)), np.flatnonzero(np.diff(block)) + 1):
             yield self.sample(places, counts[places])
+
+
+def _progress(counts: np.ndarray) -> np.ndarray:
+    return (frames_of(counts) + 0.5) / np.repeat(counts, counts)
 
 
 def pool(sources: Sequence[Motions], most: int = 16_000) -> Chunks:

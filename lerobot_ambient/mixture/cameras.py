@@ -58,7 +58,7 @@ class Cameras:
             self.origin.fetch(file for column in files for file in column.unique())
 
     def frames(self, key: str, episode: int, frames: np.ndarray, size: Sequence[int]) -> Tensor:
-        """From the mixture's camera `key`: uint8 (frames, 3, *size), or uint16 millimetres (frames, 1, *size)."""
+        """Of the mixture's camera: uint8 (frames, 3, *size), or uint16 millimetres (frames, 1, *size)."""
         own, listed = self.alignment.cameras[key], self.table.episodes
         at = self.alignment.source_frame(frames, listed.at[episode, "length"])
         depth = self._depths.get(own)
@@ -81,7 +81,7 @@ class Cameras:
         return functional.resize(images, list(size))
 
     def read_cached(self, key: str, stretch: Stretch, frame: int, image: np.ndarray) -> None:
-        """Fill `image`, (channels, height, width), with a frame of `stretch`; through the cache if it fits."""
+        """Fill `image`, (channels, height, width), with a frame of `stretch`, cached if it fits."""
         own, (_, height, width) = self.alignment.cameras[key], image.shape
         if (cache := self._caches.get((own, height, width))) is None:
             name = f"{self.table.folder.name}-{xxh3_64_hexdigest(own.encode())}"

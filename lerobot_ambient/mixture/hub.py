@@ -119,6 +119,7 @@ def _stage(mixture: Mixture, scratch: Path, renamed: dict[str, str]) -> None:
         }
         write_sheet(sheet_table(sheets), scratch / IMPORTED_PATH)
         recipe.imported = Path(IMPORTED_PATH).name
+    recipe.selection = recipe.selection and Path(recipe.selection).name
     parent = recipe.policy_path
     if parent and (parent.startswith((".", "/")) or parent.count("/") != 1):
         parent = None

@@ -18,6 +18,7 @@ from .matching import Features, match
 from .numbering import Bindings, brief, format_episodes, motion_digests
 from .origin import Origin
 from .recipe import Source
+from .segments import sampled_ranges
 from .sheet import SIGMAS, Sheet, read_sheet
 from .table import Table, cut, table_name
 from .units import Gauge, check_units, convert_units
@@ -48,6 +49,7 @@ class Part:
         episodes: `source_episode`, its `first_frame` here, first `row` in `table`, `frames`,
             leading `idle` frames, `motion`, `task`, `sigma_min` and `sigma_max`. A sigma that nobody gave
             is NaN until it is estimated; `estimate_low` and `estimate_high` are then its interval.
+        ranges: Each run of frames that is sampled: its episode's `place`, its `start` and its `stop`.
         chunk_sigmas: `sigma_min` for each row of `table`, where it is estimated per chunk.
         curves: The classifier's, if a sigma was estimated.
     """
@@ -58,12 +60,19 @@ class Part:
     record: SourceRecord
     table: Table
     episodes: pd.DataFrame
+    ranges: pd.DataFrame
     chunk_sigmas: np.ndarray | None = None
     curves: dict[str, object] | None = None
 
     @property
     def lengths(self) -> np.ndarray:
         return self.episodes["frames"].to_numpy()
+
+    @property
+    def segments(self) -> pd.DataFrame:
+        """`episodes`, with a row for each range."""
+        rows = self.episodes.iloc[self.ranges["place"]].reset_index(drop=True)
+        return rows.join(self.ranges[["start", "stop"]])
 
 
 class Ingest:
@@ -98,6 +107,9 @@ class Ingest:
                 self.episodes.loc[listed],
                 replace(source, episodes=format_episodes(listed)),
             )
+        if source.frames:
+            frames = bindings.carry(source.frames, "list of frames", catalogue, action, self.notes)
+            source = replace(source, frames=frames)
         self.sheet = {}
         if source.annotations:
             sheet = read_sheet(Path(source.annotations).expanduser(), label)
@@ -292,5 +304,6 @@ class Ingest:
                 self.episodes[[*catalogue.episodes, "file_row"]][~self.episodes.index.duplicated()],
             ),
         )
+        ranges = sampled_ranges(episodes, self.source.frames, self.alignment, catalogue.episodes["length"])
         self.columns = {}  # from here on the rows are mapped from disk
-        return Part(self.source, self.sheet, origin, record, table, episodes)
+        return Part(self.source, self.sheet, origin, record, table, episodes, ranges)

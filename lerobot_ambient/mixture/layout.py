@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..columns import rows_of, starts_of
+from ..columns import rows_of, sampled_frames, sampled_range, starts_of
 from ..errors import AmbientError
 from .ingest import Part
 from .sheet import SIGMAS
@@ -35,7 +35,7 @@ def shares(parts: list[Part], sizes: np.ndarray, target_share: float | str | Non
 
 def lay_out(parts: list[Part], target_share: float | str | None) -> pd.DataFrame:
     """The episodes table. LeRobot samples indices uniformly, so a heavier episode spans more of them."""
-    sampled = [(part.episodes["frames"] - part.episodes["idle"]).to_numpy() for part in parts]
+    sampled = [sampled_frames(part.segments) for part in parts]
     sizes = np.array([frames.sum() for frames in sampled])
     per_frame = shares(parts, sizes, target_share) / sizes
     stretches = per_frame / per_frame.min()  # the lightest frames get one index each
@@ -51,11 +51,11 @@ def lay_out(parts: list[Part], target_share: float | str | None) -> pd.DataFrame
         is_target = part.record.kind == "target"
         # --dataset.eval_split holds out each task's last episodes. So every source is spread evenly through
         # its task, and the target's first and last episodes stand at the very ends.
-        by_task = part.episodes.groupby("task")["row"]
+        by_task = part.segments.groupby("task")["row"]
         rank, count = by_task.cumcount(), by_task.transform("size")
         position = rank / (count - 1).clip(lower=1) if is_target else (rank + 0.5) / count
         tables.append(
-            part.episodes.drop(columns="motion").assign(
+            part.segments.drop(columns="motion").assign(
                 source=place,
                 is_target=is_target,
                 length=np.diff(np.rint(frames.cumsum() * stretch), prepend=0).astype(int),
@@ -78,10 +78,7 @@ def window_shares(episodes: pd.DataFrame, chunk_sigmas: np.ndarray | None) -> pd
     """One source's distinct windows, with the `length` in indices of each, from its rows of the table."""
     table = episodes[[*SIGMAS, "length"]]
     if chunk_sigmas is not None:
-        first, sizes = (
-            (episodes["row"] + episodes["idle"]).to_numpy(),
-            (episodes["frames"] - episodes["idle"]).to_numpy(),
-        )
+        first, sizes = episodes["row"].to_numpy() + sampled_range(episodes)[0], sampled_frames(episodes)
         table = pd.DataFrame(
             {
                 "sigma_min": chunk_sigmas[rows_of(first, sizes)],

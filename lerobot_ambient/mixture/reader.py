@@ -14,7 +14,7 @@ from lerobot.datasets.feature_utils import check_delta_timestamps, get_delta_ind
 from lerobot.utils.constants import ACTION
 
 from ..actions import ACTION_MASK
-from ..columns import starts_of
+from ..columns import sampled_range, starts_of
 from ..images import is_declined, requested_size
 from ..noise import IS_TARGET, WINDOW
 from .cameras import Cameras, Stretch
@@ -115,7 +115,8 @@ class MixtureReader(BaseDatasetReader):
     def get_items(self, indices: list[int]) -> Items:
         episode, step = self._spans.locate(np.array(indices, int))
         own = {name: values[episode] for name, values in self._episode.items()}
-        frame = own["idle"] + step * (own["frames"] - own["idle"]) // own["length"]
+        start, stop = sampled_range(own)
+        frame = start + step * (stop - start) // own["length"]
         source = own["source"]
         batch = {
             "index": own["dataset_from_index"] + step,

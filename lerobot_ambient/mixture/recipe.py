@@ -25,6 +25,19 @@ MAX_EPISODES = 5_000_000
 MAX_CHUNK_SIZE = 1_000
 
 
+def read_numbers(given: str, what: str) -> list[int]:
+    """ "0-2, 5" -> [0, 1, 2, 5]."""
+    chosen: set[int] = set()
+    text = re.sub(r"\s*[-\u2013]\s*", "-", given.strip("[] "))
+    for part in re.split(r"[,\s]+", text.rstrip(",")):
+        match = re.fullmatch(r"(\d+)(?:-(\d+))?", part)
+        first, last = (int(match[1]), int(match[2] or match[1])) if match else (1, 0)
+        if not first <= last < MAX_EPISODES:
+            raise AmbientError(f'{what} must look like "0-40, 55"; cannot use {part!r} in {given!r}.')
+        chosen.update(range(first, last + 1))
+    return sorted(chosen)
+
+
 @dataclass
 class Source:
     """One dataset, or some of its episodes.
@@ -34,6 +47,7 @@ class Source:
         root: The local folder that holds `repo_id`.
         revision: A branch, tag or commit on the Hub. The mixture pins the commit.
         episodes: Such as "0-40, 55"; all by default.
+        frames: Episode -> those of its frames at which a chunk may start, such as "0-29, 60-74"; else all.
         driver: Only the `human`'s or the `policy`'s frames of a DAgger recording; by default it is split.
         kind: What is wrong with a suboptimal source: `rough` (the default), `other_task` or `failed`.
         weight: Its share, relative to the other sources of its list.
@@ -64,6 +78,7 @@ class Source:
     units: str | None = None
     scale: dict[str, float] = field(default_factory=dict)
     offset: dict[str, float] = field(default_factory=dict)
+    frames: dict[int, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.episodes is not None and not isinstance(self.episodes, str):
@@ -71,19 +86,7 @@ class Source:
 
     def episode_list(self) -> list[int] | None:
         """The episodes asked for, ascending; None for all."""
-        if self.episodes is None:
-            return None
-        chosen: set[int] = set()
-        text = re.sub(r"\s*[-\u2013]\s*", "-", str(self.episodes).strip("[] "))
-        for part in re.split(r"[,\s]+", text.rstrip(",")):
-            match = re.fullmatch(r"(\d+)(?:-(\d+))?", part)
-            first, last = (int(match[1]), int(match[2] or match[1])) if match else (1, 0)
-            if not first <= last < MAX_EPISODES:
-                raise AmbientError(
-                    f'episodes must look like "0-40, 55"; cannot use {part!r} in {self.episodes!r}.'
-                )
-            chosen.update(range(first, last + 1))
-        return sorted(chosen)
+        return None if self.episodes is None else read_numbers(str(self.episodes), "episodes")
 
     def problems(self, is_target: bool) -> list[str]:
         found = []
@@ -107,8 +110,12 @@ class Source:
             found.append("scale and offset must be finite, and scale not 0.")
         if is_target and (self.sigma_min or self.sigma_max or self.annotations or self.kind):
             found.append("target data trains at every level, so it takes no kind, sigma or annotations.")
+        if is_target and self.frames:
+            found.append("target episodes are sampled whole, so it takes no frames.")
         try:
             self.episode_list()
+            for text in self.frames.values():
+                read_numbers(text, "frames")
         except AmbientError as error:
             found.append(str(error))
         return [f"{self.repo_id or self.root or 'A source'}: {text}" for text in found]
@@ -170,6 +177,7 @@ class Recipe:
         estimate_per: What gets an estimate of sigma_min of its own: each episode, source or chunk.
         seed: Of the estimates.
         imported: The sheet that `annotate` keeps; by default that of the mixture being replaced.
+        selection: The scores that `select` keeps, for the report.
     """
 
     repo_id: str = ""
@@ -184,6 +192,7 @@ class Recipe:
     estimate_per: str = GRAINS[0]
     seed: int = 0
     imported: str | None = None
+    selection: str | None = None
 
     def __post_init__(self) -> None:
         self.target, self.suboptimal = (
@@ -211,6 +220,7 @@ class Recipe:
             return str((path.parent / value).resolve()) if value and (path.parent / value).exists() else value
 
         recipe.policy_path, recipe.imported = beside(recipe.policy_path), beside(recipe.imported)
+        recipe.selection = beside(recipe.selection)
         for source in (*recipe.target, *recipe.suboptimal):
             source.root, source.annotations = beside(source.root), beside(source.annotations)
             if not source.root:

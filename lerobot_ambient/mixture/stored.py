@@ -1,11 +1,14 @@
 """A mixture on disk, as seen from Python."""
 
+import json
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from ..columns import sampled_frames
 from ..profile import RECIPE_PATH, Profile
 from .draft import locate
 from .layout import settled_share
@@ -13,6 +16,7 @@ from .manifest import SourceRecord, read_manifest
 from .numbering import brief
 from .origin import Origin
 from .recipe import Recipe
+from .selection import SELECTION_PATH, Selection
 from .table import Table
 from .whereabouts import find_origins
 
@@ -42,6 +46,9 @@ class Mixture:
         """Where each source is today. Stops if one has changed since it was mixed."""
         return find_origins(self.root, self.sources)
 
+    def features(self) -> dict[str, Any]:
+        return json.loads((self.root / "meta/info.json").read_bytes())["features"]
+
     def episodes_of(self, place: int) -> pd.DataFrame:
         """The episodes of the source at `place`, in its own order."""
         return self.episodes[self.episodes["source"] == place].sort_values("row")
@@ -60,9 +67,14 @@ class Mixture:
             source.root = None if origin.commit else str(origin.folder)
         return replace(recipe, repo_id=self.repo_id, root=str(self.root))
 
+    def selection(self) -> Selection | None:
+        """The scores by which `select` made this mixture, if it did."""
+        path = self.root / SELECTION_PATH
+        return Selection.load(path) if path.exists() else None
+
     def target_share(self) -> float | None:
         """As the recipe came to set it; None where every frame weighs alike."""
-        frames = self.episodes["frames"] - self.episodes["idle"]
+        frames = sampled_frames(self.episodes)
         return settled_share(
             self.recipe().target_share, frames[self.episodes["is_target"]].sum() / frames.sum()
         )
@@ -74,7 +86,7 @@ class Mixture:
 
     def remarks(self, place: int) -> list[str]:
         """Everything left out of a source, with the reason, and its notes."""
-        source, idle = self.sources[place], self.episodes["idle"][self.episodes["source"] == place].sum()
+        source, idle = self.sources[place], self.episodes_of(place).drop_duplicates("row")["idle"].sum()
         left_out = [
             f"left out {brief(sorted(episodes))}: {reason}." for reason, episodes in source.left_out.items()
         ]

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ..columns import sampled_frames
 from ..profile import SourceNote
 from .manifest import SourceRecord
 
@@ -15,7 +16,7 @@ def summarise(records: list[SourceRecord], episodes: pd.DataFrame) -> list[Sourc
             record.license,
             record.kind,
             episodes=own["source_episode"].nunique(),
-            frames=int((own["frames"] - own["idle"]).sum()),
+            frames=int(sampled_frames(own).sum()),
             share=float(own["length"].sum() / episodes["length"].sum()),
             window=_window(own["sigma_min"], own["sigma_max"]),
         )

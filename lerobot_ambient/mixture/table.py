@@ -85,7 +85,7 @@ class Table:
 
         def make() -> tuple[Columns, pd.DataFrame]:
             origin.fetch(file for file in record.files if file.startswith("meta/"))
-            catalogue, own, alignment = Catalogue(origin), episodes(), record.alignment
+            catalogue, own, alignment = Catalogue(origin), episodes().drop_duplicates("row"), record.alignment
             used, place = np.unique(own["source_episode"], return_inverse=True)
             rows = catalogue.read(used, alignment.source_keys)
             listed = catalogue.episodes.loc[used].assign(file_row=rows.file_rows)

@@ -19,6 +19,7 @@ from .layout import lay_out, window_shares
 from .manifest import CHUNK_SIGMAS_PATH, CURVES_PATH, write_manifest
 from .metadata import column_stats, write_metadata
 from .recipe import Source
+from .selection import SELECTION_PATH, Selection
 from .sheet import IMPORTED_PATH, SIGMAS, sheet_table, write_sheet
 from .summary import summarise
 from .table import prune_cache
@@ -116,4 +117,7 @@ def _write_recipe(draft: Draft, scratch: Path) -> None:
     if any(draft.imported.values()):
         write_sheet(sheet_table(draft.imported), scratch / IMPORTED_PATH)
         recipe.imported = Path(IMPORTED_PATH).name
+    if recipe.selection:
+        Selection.load(Path(recipe.selection).expanduser()).save(scratch / SELECTION_PATH)
+        recipe.selection = Path(SELECTION_PATH).name
     recipe.save(scratch / RECIPE_PATH)

@@ -5,6 +5,7 @@ import shlex
 
 from lerobot.utils.constants import OBS_IMAGES
 
+from ..depth import DEPTH_SUFFIX
 from ..markdown import as_text, sources_table
 from ..profile import Profile
 from .configuration_ambient_diffusion import AmbientDiffusionConfig
@@ -12,12 +13,24 @@ from .configuration_ambient_diffusion import AmbientDiffusionConfig
 PAGE_NAME = "AMBIENT.md"
 
 
+def _cameras(config: AmbientDiffusionConfig) -> str:
+    """As a robot's flag lists them. A RealSense named `top` gives both `top` and `top_depth`."""
+    listed: dict[str, str] = {}
+    for key, camera in sorted(config.image_features.items(), key=lambda pair: -pair[1].shape[0]):
+        name, (channels, height, width) = key.removeprefix(f"{OBS_IMAGES}."), camera.shape
+        if channels == 1:
+            name, kind = (
+                name.removesuffix(DEPTH_SUFFIX),
+                "intelrealsense, serial_number_or_name: SERIAL, use_depth: true",
+            )
+        else:
+            kind = f"opencv, index_or_path: {len(listed)}"
+        listed[name] = f"{name}: {{type: {kind}, width: {width}, height: {height}, fps: 30}}"
+    return ", ".join(listed.values())
+
+
 def policy_page(config: AmbientDiffusionConfig, profile: Profile) -> str:
-    cameras = ", ".join(
-        f"{key.removeprefix(OBS_IMAGES + '.')}: {{type: opencv, index_or_path: {place}, "
-        f"width: {camera.shape[2]}, height: {camera.shape[1]}, fps: 30}}"
-        for place, (key, camera) in enumerate(config.image_features.items())
-    )
+    cameras = _cameras(config)
     flags = [
         f"--policy.path={shlex.quote(config.repo_id or 'CHECKPOINT')}",
         "--robot.type=ROBOT --robot.port=PORT --robot.id=ID",

@@ -12,15 +12,14 @@ from ..curation.locality import measure_locality
 from ..curation.routing import measure_routing
 from ..errors import AmbientError
 from ..mixture.stored import Mixture
-from ..policy.checkpoints import load_policy
+from ..policy.modeling_ambient_diffusion import AmbientDiffusionPolicy
 
 MAX_ROUTED = 24  # tasks; each costs a chart
 _FRAMES = 32
 
 
-def checkpoint_facts(mixture: Mixture, path: str) -> dict[str, Any]:
+def checkpoint_facts(mixture: Mixture, policy: AmbientDiffusionPolicy) -> dict[str, Any]:
     """Its `locality`, and its `experts` where it has any."""
-    policy = load_policy(path, "cpu")
     config, episodes = policy.config, mixture.episodes
     steps = {ACTION: [step / mixture.profile.fps for step in config.action_delta_indices]}
 
@@ -31,7 +30,7 @@ def checkpoint_facts(mixture: Mixture, path: str) -> dict[str, Any]:
             own = data.meta.features.get(key)
             if own is None or (own["dtype"] != "video" and tuple(own["shape"]) != feature.shape):
                 raise AmbientError(
-                    f"The checkpoint {path} needs '{key}' of shape {feature.shape}; the mixture lacks it."
+                    f"The checkpoint needs '{key}' of shape {feature.shape}; the mixture lacks it."
                 )
         items = data.__getitems__(np.linspace(0, len(data) - 1, _FRAMES).astype(int).tolist())
         return torch.utils.data.default_collate(items)

@@ -18,9 +18,12 @@ from ..mixture.layout import window_shares
 from ..mixture.manifest import CURVES_PATH, read_chunk_sigmas
 from ..mixture.matching import names_of
 from ..mixture.origin import labels
+from ..mixture.selection import Selection
 from ..mixture.sheet import SIGMAS
 from ..mixture.stored import Mixture
 from ..noise import admits
+from ..policy.encoders import Dp3Config
+from .clouds import cloud_facts
 
 REPORT_VERSION = 1
 Facts = dict[str, Any]
@@ -29,13 +32,16 @@ _SIGMA = (torch.arange(200, dtype=torch.float64) + 0.5) / 200
 
 def gather_facts(mixture: Mixture, policy_path: str | None = None) -> Facts:
     """Args:
-    policy_path: A checkpoint, local or on the Hub, whose locality and experts to measure.
+    policy_path: A checkpoint, local or on the Hub, whose locality, experts and crop to show.
     """
     of_policy: Facts = {"locality": None, "experts": None}
-    if policy_path:
-        from .checkpoint import checkpoint_facts  # late: LeRobot's policies take seconds to import
+    encoder = None
+    if policy_path:  # imported late: LeRobot's policies take seconds
+        from ..policy.checkpoints import load_policy
+        from .checkpoint import checkpoint_facts
 
-        of_policy = checkpoint_facts(mixture, policy_path)
+        policy = load_policy(policy_path, "cpu")
+        of_policy, encoder = checkpoint_facts(mixture, policy), policy.config.encoder
     episodes = [mixture.episodes_of(place) for place in range(len(mixture.sources))]
     motions = [
         Motions(table.columns, own, mixture.profile.coding)
@@ -45,10 +51,7 @@ def gather_facts(mixture: Mixture, policy_path: str | None = None) -> Facts:
     open_to = np.array(
         [_open_to(own, read_chunk_sigmas(mixture.root, place)) for place, own in enumerate(episodes)]
     )
-    features, seed = (
-        json.loads((mixture.root / "meta/info.json").read_bytes())["features"],
-        mixture.recipe().seed,
-    )
+    features, seed = mixture.features(), mixture.recipe().seed
     names, summary = labels(mixture.origins()), mixture.summary().to_dict("records")
 
     def describe(place: int) -> Facts:
@@ -91,7 +94,17 @@ def gather_facts(mixture: Mixture, policy_path: str | None = None) -> Facts:
         "levels": _SIGMA.tolist(),
         "sources": [describe(place) for place in range(len(names))],
         "episodes": json.loads(mixture.episodes[columns].to_json(orient="records")),
+        "clouds": cloud_facts(mixture, encoder if isinstance(encoder, Dp3Config) else None),
+        "selection": (selection := mixture.selection()) and _selection(selection),
     } | of_policy
+
+
+def _selection(selection: Selection) -> Facts:
+    ranked = selection.clusters.sort_values("score", ascending=False, kind="stable")
+    return vars(selection) | {
+        "sources": selection.shares().to_dict("records"),
+        "clusters": ranked.to_dict("records"),
+    }
 
 
 def _open_to(episodes: pd.DataFrame, chunk_sigmas: np.ndarray | None) -> np.ndarray:

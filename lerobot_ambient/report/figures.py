@@ -5,10 +5,13 @@ import io
 
 import matplotlib
 import numpy as np
+import torch
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex
+from matplotlib.colors import LogNorm, to_hex
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator, NullLocator
+from torch import Tensor
 
 from .facts import Facts
 
@@ -102,4 +105,29 @@ def experts_chart(routing: Facts) -> str:
     )
     axes.hlines(np.arange(1.5, layers), *extent[:2], color="black", linewidth=1)
     axes.set_yticks(range(1, layers + 1))
+    return _finished(axes)
+
+
+def depth_picture(depth: Tensor) -> Tensor:
+    """Millimetres (height, width) -> uint8 (3, height, width): bright when near, and black in holes."""
+    values = np.ma.masked_equal(depth.float().numpy(), 0)
+    colours = matplotlib.colormaps["viridis_r"](LogNorm()(values) if values.count() else values, bytes=True)
+    return torch.from_numpy(colours[..., :3]).movedim(-1, 0)
+
+
+def cloud_chart(cloud: Facts, up: int) -> str:
+    """Along x, and the axis `up`."""
+    axes, (low, high) = _axes("x, m", f"{'xyz'[up]}, m"), np.reshape(cloud["view"]["box"], (2, 3))[:, [0, up]]
+    for part, shade in (("cropped", "0.8"), ("kept", "tab:blue")):
+        axes.scatter(*np.reshape(cloud[part], (-1, 3))[:, [0, up]].T, 3, shade, linewidths=0, rasterized=True)
+    axes.add_patch(Rectangle(tuple(low), *(high - low), fill=False, color="tab:orange"))
+    across, upward = np.stack([low, high], 1) + np.outer(high - low, [-0.3, 0.3])
+    axes.set(xlim=across, ylim=upward, aspect="equal")
+    return _finished(axes)
+
+
+def scores_chart(selection: Facts) -> str:
+    axes, clusters = _axes("score", "clusters"), selection["clusters"]
+    parts = [[own["score"] for own in clusters if own["selected"] == chosen] for chosen in (False, True)]
+    axes.hist(parts, 40, stacked=True, color=["0.8", "tab:blue"])
     return _finished(axes)

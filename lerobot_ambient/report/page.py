@@ -33,6 +33,8 @@ def render_page(mixture: Mixture, facts: Facts) -> str:
         frame = own.frames(
             key, episode["source_episode"], np.array([episode["first_frame"] + episode["frames"] // 2]), size
         )[0]
+        if len(frame) == 1:
+            frame = figures.depth_picture(frame[0])
         to_pil_image(frame).save(file := io.BytesIO(), "jpeg")
         return figures.data_address("jpeg", file.getvalue())
 
@@ -55,6 +57,10 @@ def render_page(mixture: Mixture, facts: Facts) -> str:
         "classifier": any(source["classifier"] for source in sources) and figures.classifier_chart(facts),
         "locality": facts["locality"] and figures.locality_chart(facts["locality"]),
         "experts": [(own["task"], figures.experts_chart(own)) for own in facts["experts"] or ()],
+        "clouds": [
+            [figures.cloud_chart(own, up) for up in (1, 2) if not own["problem"]] for own in facts["clouds"]
+        ],
+        "scores": facts["selection"] and figures.scores_chart(facts["selection"]),
     }
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     return environment.from_string((files(__package__) / "page.html").read_text("utf-8")).render(

@@ -133,7 +133,7 @@ class TabletopEnvConfig(PositionEnvConfig):
 
     dimensions: ClassVar[tuple[str, ...]] = ("x", "y", "z", "grip")
     task: str | None = "Tabletop-v0"
-    instruction: str = "Take the block from its stand, and put it on the tray."
+    instruction: str = "Take the block from its wire, and put it on the tray."
     episode_length: int = 80
     recoloured: bool = False
 

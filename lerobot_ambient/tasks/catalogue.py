@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import AmbientError
 from ..mixture.recipe import Recipe, Source
-from . import CHORES, chores, sorting, tabletop
+from . import CHORES, chores, pool, sorting, tabletop
 from .pushing import demonstrators as pushing
 from .reaching import planners
 from .reaching.arm import ARM
@@ -47,6 +47,7 @@ TASKS = {
     "sorting_shifted": Task(
         "ambient_sorting", partial(_FROM_PIXELS, camera_shift=0.06), 20, 200, "other_task", 2000
     ),
+    "sorting_pool": Task("ambient_sorting", pool.demonstrate, 10, 1000),
     "tabletop": Task("ambient_tabletop", tabletop.demonstrate, 40, 100, most=2000),
 }
 

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .drawing import SIDE
-
+SIDE = 64
 FOV = 58.0  # degrees, as a RealSense's
-EYE, PITCH = np.array([0.0, -0.17, 0.5]), math.radians(72)
+EYE, PITCH = np.array([0.0, -0.12, 0.42]), math.radians(72)
 _SHADES = np.array([0.6, 0.75, 1.0])  # of the faces across x, y and z
 _FOCUS = SIDE / 2 / math.tan(math.radians(FOV) / 2)
 # Rows: the picture's right, its down, and the way that the camera looks.

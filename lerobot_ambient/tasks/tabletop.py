@@ -1,4 +1,7 @@
-"""Take a block from a stand of any height, and put it on a tray, seen by an RGB-D camera."""
+"""Take a block from a wire of any height, and put it on a tray, seen by an RGB-D camera.
+
+The wire is too thin to show. In colour, only the block's size hints at its height, and sizes vary.
+"""
 
 from typing import Any
 
@@ -10,16 +13,16 @@ from lerobot.utils.constants import ACTION, OBS_IMAGES, OBS_STATE
 from ..profile import Columns
 from . import TABLETOP_DEPTH, scene
 from . import TabletopEnvConfig as Config
-from .drawing import PICTURES, SIDE
 from .recording import Demonstrations, fresh_seed
 from .roughness import Roughness
 from .sorting import GRIP_STEP
 
 COLOUR = f"{OBS_IMAGES}.top"
-TRAY = np.array([0.18, 0.0, 0.03])  # where the block is let go
+TRAY = np.array([0.15, 0.0, 0.03])  # where the block is let go
+_HOME = np.array([0.12, 0.0, 0.18, 0])
 GRASP_RADIUS, TRAY_RADIUS = 0.02, 0.04
 _LOW, _HIGH = np.array([-0.25, -0.2, 0, 0], np.float32), np.array([0.25, 0.2, 0.25, 1], np.float32)
-_COLOURS = np.array([[90, 90, 100], [200, 170, 130], [70, 150, 90], [150, 150, 160], [210, 50, 40], [30] * 3])
+_COLOURS = np.array([[90, 90, 100], [200, 170, 130], [70, 150, 90], [210, 50, 40], [30] * 3])
 _NOISE, _HOLES = 0.001, 0.01  # of depth: metres, and a share of the pixels
 
 
@@ -32,9 +35,10 @@ class TabletopEnv(gymnasium.Env):
 
     def __init__(self, recoloured: bool = False) -> None:
         self.recoloured, self.action_space = recoloured, Box(_LOW, _HIGH)
-        depth = Box(0, np.inf, (1, SIDE, SIDE), np.float32)
+        depth = Box(0, np.inf, (1, scene.SIDE, scene.SIDE), np.float32)
+        colour = Box(0, 255, (scene.SIDE, scene.SIDE, 3), np.uint8)
         self.observation_space = Dict(
-            {"agent_pos": self.action_space, "pixels": Dict({"top": PICTURES}), TABLETOP_DEPTH: depth}
+            {"agent_pos": self.action_space, "pixels": Dict({"top": colour}), TABLETOP_DEPTH: depth}
         )
 
     def reset(
@@ -43,16 +47,14 @@ class TabletopEnv(gymnasium.Env):
         super().reset(seed=seed)
         draw = self.np_random.uniform
         self.half, self.holding = draw(0.014, 0.02), False
-        self.block = draw([-0.12, -0.08, 0.03], [0.06, 0.08, 0.16])
-        self.hand = np.r_[draw([-0.1, -0.08, 0.2], [0.1, 0.06, 0.23]), 0]
+        self.block = draw([-0.11, -0.08, 0.03], [0.06, 0.06, 0.14])
+        self.hand = _HOME
         other = draw(30, 230, _COLOURS.shape)  # drawn in any case, so that a seed gives the same scene
-        floor, table, tray, stand, *self.colours = other if self.recoloured else _COLOURS
-        height = (self.block[2] - self.half) / 2
+        floor, table, tray, *self.colours = other if self.recoloured else _COLOURS
         still = [
             _box([0, 0.5, -0.5], [2, 0.7, 0.01], floor),
             _box([0, 0, -0.01], [0.3, 0.24, 0.01], table),
-            _box([*TRAY[:2], 0.005], [0.04, 0.04, 0.005], tray),
-            _box([*self.block[:2], height], [0.008, 0.008, height], stand),
+            _box([*TRAY[:2], 0.005], [0.03, 0.03, 0.005], tray),
         ]
         self.background = scene.render(still, scene.blank())
         return self._observe(), {}

@@ -21,7 +21,7 @@ RATES = np.array([2, 3, 2, 4, 3, 2]) * np.pi / 120  # radians a frame; all come 
 class Rig:
     """The leader's hand moves each joint on a sine, a step for each reading, however busy the machine is."""
 
-    def __init__(self, arm, folder, cameras=("top",), size=(48, 64)):
+    def __init__(self, arm, folder, cameras=("top",), size=(48, 64), depth=False):
         self.follower, self.leader = map(Bus, MODELS[arm])
         frames = itertools.count()
         self.leader.hand = lambda: AMPLITUDE * RATES * np.cos(RATES * next(frames))
@@ -29,7 +29,8 @@ class Rig:
         (Path(folder) / "arm.json").write_text(
             json.dumps({name: {"id": n, **ranges} for n, name in enumerate((*ARM_JOINTS, "gripper"), 1)})
         )
-        views = {name: {"type": "drawn", "height": size[0], "width": size[1], "fps": 30} for name in cameras}
+        view = {"type": "drawn", "height": size[0], "width": size[1], "fps": 30, "use_depth": depth}
+        views = dict.fromkeys(cameras, view)
 
         def flags(role, kind, bus):
             values = {"type": f"{arm}_{kind}", "port": bus.port, "id": "arm", "calibration_dir": folder}

@@ -1,4 +1,4 @@
-"""A camera that shows a bar sweeping over a gradient."""
+"""A camera that shows a bar sweeping over a gradient; in depth, a box sliding over a table."""
 
 from dataclasses import dataclass
 
@@ -9,11 +9,15 @@ from lerobot.cameras import Camera, CameraConfig
 @CameraConfig.register_subclass("drawn")
 @dataclass
 class DrawnCameraConfig(CameraConfig):
-    pass
+    use_depth: bool = False
 
 
 class DrawnCamera(Camera):
     is_connected = False
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.use_depth = config.use_depth
 
     @staticmethod
     def find_cameras():
@@ -33,5 +37,13 @@ class DrawnCamera(Camera):
         frame = self.background.copy()
         frame[:, self.count % self.width :][:, :4] = 255
         return frame
+
+    def read_latest_depth(self, max_age_ms=500):
+        """As a RealSense gives it: uint16 millimetres (height, width, 1), with holes at 0."""
+        depth = np.tile(1000 / np.linspace(1.2, 2.4, self.height)[:, None, None], (1, self.width, 1))
+        left = self.count % 60 * self.width // 90
+        depth[self.height // 3 : 2 * self.height // 3, left : left + self.width // 4] -= 100
+        depth[:, -1 - self.width // 20 :] = 0
+        return depth.astype(np.uint16)
 
     async_read = read_latest = read

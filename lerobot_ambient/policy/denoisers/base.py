@@ -62,7 +62,10 @@ class Denoiser(nn.Module):
 
     def sample(self, noise: Tensor, condition: Condition, held: Tensor | None) -> Tensor:
         """A coded chunk from `noise` (B, H, A), steered to begin with the coded steps `held` (B, P, A)."""
-        return solve(lambda noisy, angle: self(noisy, angle, condition.at(angle)), noise, self.angles, held)
+        # A step begins with each stage, or the first would carry its coarse view through the others.
+        stages = [] if condition.bounds is None else condition.bounds.tolist()
+        angles = sorted({*self.angles, *stages}, reverse=True)
+        return solve(lambda noisy, angle: self(noisy, angle, condition.at(angle)), noise, angles, held)
 
     def penalised(self, noisy: Tensor, angle: Tensor, condition: Condition) -> tuple[Tensor, Tensor | float]:
         """The velocity, and a term of its own for the loss."""

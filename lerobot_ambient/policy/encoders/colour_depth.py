@@ -68,7 +68,7 @@ def _aligned(depth: Tensor, alignment: list[float], size: list[int]) -> Tensor:
 
 
 def _edges(frames: Tensor) -> Tensor:
-    """(N, channels, height, width) -> (N, height, width), of mean 0 and length 1, without what never moves."""
+    """(N, channels, height, width) -> (N, height, width), of mean 0 and length 1, less what never moves."""
     steep = torch.hypot(*torch.gradient(frames, dim=(2, 3))).sum(1).sqrt()
     steep = functional.avg_pool2d(steep - steep.mean(0), 3, 1, 1)
     return functional.normalize(steep.flatten(), dim=0).view_as(steep)

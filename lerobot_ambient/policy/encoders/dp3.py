@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from ...errors import too_small
+from ...errors import AmbientError, too_small
 from ...images import reduced_size
 from ..precision import exact
 from .base import Cameras, Encoder, EncoderConfig, Frames
@@ -39,6 +39,7 @@ class Dp3Config(DepthConfig):
     points: In each cloud.
     widths: Of the layers that each point passes.
     features: Of each cloud.
+    keypoints: Weighted means of its points, beside those features. The paper has none.
     camera_dropout: How often a camera is hidden in training, if some source of the mixture lacks it.
     """
 
@@ -48,6 +49,7 @@ class Dp3Config(DepthConfig):
     points: int = 512
     widths: tuple[int, ...] = (64, 128, 256)
     features: int = 64
+    keypoints: int = 16
     camera_dropout: float = 0.2
 
     view_type = CloudView
@@ -56,7 +58,9 @@ class Dp3Config(DepthConfig):
         return channels == 1
 
     def problems(self) -> list[str]:
-        problems = super().problems() + too_small(self, "encoder.", image_size=8, points=1, features=2)
+        problems = super().problems() + too_small(
+            self, "encoder.", image_size=8, points=1, features=2, keypoints=0
+        )
         if not 1 < self.fov < 180:
             problems.append(f"encoder.fov is in degrees, between 1 and 180; got {self.fov}.")
         return problems
@@ -68,13 +72,17 @@ class Dp3Config(DepthConfig):
         given = torch.tensor(view.pose).float().view(3, 4) if view.pose else None
         pose, box = propose_crop(depth, rays(view.intrinsics, (height, width), depth.shape[1:]), given)
         view.pose, view.box = view.pose or rounded(pose), view.box or rounded(box)
+        if not Clouds(self, key, (height, width))(frames[key][::4])[1].any():
+            raise AmbientError(
+                f"encoder.views: {short(key)}'s box holds no point. The work is in {rounded(box)}."
+            )
 
     def build(self, cameras: Cameras, download: bool) -> Encoder:
         return PointEncoder(self, cameras)
 
 
 class Clouds(nn.Module):
-    """One camera's frames (B, 1, height, width) -> clouds (B, points, 3) in metres, and which have any (B,)."""
+    """A camera's (B, 1, height, width) -> clouds (B, points, 3) in metres, and which have any (B,)."""
 
     rays: Tensor
     order: Tensor
@@ -110,19 +118,23 @@ class PointEncoder(Encoder):
     def __init__(self, config: Dp3Config, cameras: Cameras) -> None:
         super().__init__()
         self.keys, self.dropout = list(cameras), config.camera_dropout
-        self.size = config.features * len(cameras)
+        self.size = (config.features + 3 * config.keypoints) * len(cameras)
         self.clouds = nn.ModuleList(Clouds(config, key, own.shape[1:]) for key, own in cameras.items())
         self.nets = nn.ModuleList(PointNet(config.widths, config.features) for _ in cameras)
+        self.spotters = nn.ModuleList(Keypoints(config.keypoints) for _ in cameras if config.keypoints)
 
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         features = []
-        for key, clouds, net in zip(self.keys, self.clouds, self.nets, strict=True):
+        for place, (key, clouds) in enumerate(zip(self.keys, self.clouds, strict=True)):
             with exact(batch[key].device), torch.no_grad():
                 points, present = clouds(batch[key])
                 low, high = clouds.get_buffer("box")
             shown = self.shown(batch, key, self.dropout)
             present = present if shown is None else present & shown
-            features.append(net(2 * (points - low) / (high - low) - 1) * present[:, None])
+            points = 2 * (points - low) / (high - low) - 1
+            features += [
+                nets[place](points) * present[:, None] for nets in (self.nets, self.spotters) if nets
+            ]
         return torch.cat(features, 1)
 
 
@@ -138,9 +150,37 @@ class PointNet(nn.Module):
         self.first, self.rest = first, nn.Sequential(*rest)
         self.head = nn.Sequential(nn.Linear(widths[-1], features), nn.LayerNorm(features))
 
-    def forward(self, points: Tensor) -> Tensor:
+    def _responses(self, points: Tensor) -> Tensor:
         with exact(points.device):
             hidden = self.first(points)
-        hidden = self.rest(hidden).max(1).values
+        return self.rest(hidden)
+
+    def forward(self, points: Tensor) -> Tensor:
+        with torch.no_grad():
+            peaks, places = self._responses(points).float().max(1)
+        if torch.is_grad_enabled():
+            # Only the few points that hold a maximum have a gradient, so only they are run again.
+            rows = places + points.shape[1] * torch.arange(len(points), device=points.device)[:, None]
+            critical, which = rows.unique(return_inverse=True)
+            torch.clear_autocast_cache()  # its copies of the weights were made without a gradient
+            peaks = self._responses(points.flatten(0, 1)[critical]).gather(0, which).float()
         with exact(points.device):
-            return self.head(hidden.float())
+            return self.head(peaks)
+
+
+class Keypoints(nn.Module):
+    """Points (B, N, 3) -> (B, 3 * count): the centres of what each of `count` maps attends to.
+
+    Maxima describe a cloud's outline at first. These locate what lies within it, from few demonstrations.
+    """
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.attend = nn.Sequential(nn.Linear(3, 64), nn.ReLU(), nn.Linear(64, count))
+
+    def forward(self, points: Tensor) -> Tensor:
+        with exact(points.device):
+            # How often a short cloud repeats a point depends on the rest of its batch.
+            repeated = nn.functional.pad((points[:, 1:] == points[:, :-1]).all(2), (1, 0))
+            weights = (4 * self.attend(points)).masked_fill(repeated[..., None], -torch.inf).softmax(1)
+            return 4 * (weights.mT @ points).flatten(1)

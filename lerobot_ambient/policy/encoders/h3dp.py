@@ -31,22 +31,22 @@ class H3dpConfig(ColourDepthConfig):
     crop_ratio: The share of each side that is kept: a random part in training, the centre otherwise.
     widths: Of each layer's convolutions.
     channels, codes: The size of a code, and how many each layer has.
-    keypoints: For each layer.
+    keypoints: For each camera.
     consistency_weight, commitment: The paper's alpha and beta.
     camera_dropout: How often a camera is hidden in training, if some source of the mixture lacks it.
     """
 
     layers: int = 3
     scales: list[int] = field(default_factory=lambda: [1, 3, 5, 7])
-    stages: list[float] = field(default_factory=lambda: [0.8, 0.46, 0.25])
+    stages: list[float] = field(default_factory=lambda: [0.999, 0.995, 0.98])
     views: dict[str, PairView] = field(default_factory=dict)
     image_size: int = 128
-    crop_ratio: float = 0.9
-    widths: tuple[int, ...] = (16, 32, 64)
-    channels: int = 16
+    crop_ratio: float = 0.85
+    widths: tuple[int, ...] = (16, 32, 32)
+    channels: int = 8
     codes: int = 512
-    keypoints: int = 8
-    consistency_weight: float = 0.1
+    keypoints: int = 12
+    consistency_weight: float = 0.003
     commitment: float = 0.25
     camera_dropout: float = 0.2
 
@@ -80,40 +80,57 @@ class LayerNet(nn.Module):
     """One camera. Grouped convolutions give each layer a network of its own, in one pass."""
 
     places: Tensor
+    gains: Tensor
 
     def __init__(self, config: H3dpConfig, layers: int) -> None:
         super().__init__()
-        self.layers, self.side, self.size = layers, config.scales[-1], layers * config.keypoints * 4
+        self.layers, self.side, self.size = layers, config.scales[-1], 4 * config.keypoints
         blocks: list[nn.Module] = []
         for inputs, outputs in pairwise((4, *config.widths)):
-            convolution = nn.Conv2d(layers * inputs, layers * outputs, 4, 2, 1, groups=layers)
-            blocks += [convolution, nn.SiLU()]
+            blocks += [self._convolution(inputs, outputs, 4, 2), nn.SiLU()]
         self.blocks = nn.Sequential(*blocks)
-        self.project = nn.Conv2d(layers * config.widths[-1], layers * config.channels, 3, 1, 1, groups=layers)
+        self.project = self._convolution(config.widths[-1], config.channels - 1, 3, 1, gain=0.3)
         self.quantiser = MultiScaleQuantiser(layers, config.channels, config.codes, config.scales)
-        self.read = nn.Conv2d(layers * config.channels, 5 * layers * config.keypoints, 1, groups=layers)
+        self.read = nn.Conv2d(config.channels, 5 * config.keypoints, 1)
         across = torch.linspace(-1, 1, self.side)
         places = torch.stack(torch.meshgrid(across, across, indexing="ij")).flatten(1)
         self.register_buffer("places", functional.pad(places, (0, 0, 0, 2)), persistent=False)
+        self.register_buffer("gains", torch.tensor([4.0, 4, 4, -12]).view(4, 1, 1), persistent=False)
+
+    def _convolution(self, inputs: int, outputs: int, kernel: int, stride: int, gain: float = 1) -> nn.Conv2d:
+        """The layers start alike, so that a thing looks the same when it passes from one into the next."""
+        made = nn.Conv2d(self.layers * inputs, self.layers * outputs, kernel, stride, 1, groups=self.layers)
+        first = gain * nn.init.kaiming_normal_(made.weight.detach()[:outputs])
+        made.load_state_dict(
+            {"weight": first.repeat(self.layers, 1, 1, 1), "bias": torch.zeros(len(made.weight))}
+        )
+        return made
 
     def maps(self, frames: Tensor) -> Tensor:
-        """Colour and depth in [0, 1], (B, 4, height, width) -> (B, layers * channels, side, side)."""
+        """Colour and depth in [0, 1], (B, 4, height, width) -> (B, layers * channels, side, side).
+
+        A cell's first channel is the nearest thing in it, which convolutions would confuse with its size.
+        """
         index = torch.arange(self.layers, device=frames.device).view(-1, 1, 1, 1)
         own = layer_of(frames[:, None, 3:], self.layers) == index
-        layered = (
-            ((4 * frames[:, None] - 2) * own).flatten(1, 2).contiguous(memory_format=torch.channels_last)
-        )
-        hidden = functional.adaptive_avg_pool2d(self.blocks(layered), self.side)
-        return self.project(hidden).float()
+        usual = frames[..., ::4, ::4].flatten(2).median(2).values[..., None, None]
+        layered = (self.gains * (frames - usual))[:, None] * own
+        hidden = self.blocks(layered.flatten(1, 2).contiguous(memory_format=torch.channels_last))
+        learnt = self.project(functional.adaptive_avg_pool2d(hidden, self.side)).float()
+        nearest = functional.adaptive_max_pool2d(4 * ((1 - frames[:, None, 3:]) * own)[:, :, 0], self.side)
+        return torch.cat([nearest[:, :, None], learnt.unflatten(1, (self.layers, -1))], 2).flatten(1, 2)
 
     def pooled(self, maps: Tensor) -> Tensor:
         """(..., layers * channels, side, side) -> (..., size).
 
-        A keypoint attends to some cells, and reads their place, as corrected by their codes, and two values.
+        A keypoint attends to some cells, and reads their place, their nearness and one more value, each as
+        corrected by their codes.
         """
-        read = self.read(maps.flatten(0, -4)).flatten(2).unflatten(1, (-1, 5))
-        points = ((4 * read[:, :, :1]).softmax(3) * (read[:, :, 1:] / 2 + 4 * self.places)).sum(3)
-        return points.reshape(*maps.shape[:-3], self.size)
+        layers = maps.flatten(0, -4).unflatten(1, (self.layers, -1))
+        read = self.read(layers.sum(1)).flatten(2).unflatten(1, (-1, 5))
+        nearness = functional.pad(layers[:, :, :1].amax(1).flatten(2), (0, 0, 2, 1))[:, None]
+        values = read[:, :, 1:] / 2 + 4 * self.places + 2 * nearness
+        return ((4 * read[:, :, :1]).softmax(3) * values).sum(3).reshape(*maps.shape[:-3], self.size)
 
 
 class HierarchicalEncoder(Encoder):
@@ -140,8 +157,9 @@ class HierarchicalEncoder(Encoder):
                 sums = net.quantiser(maps)
                 if self.training:
                     self._penalty += config.consistency_weight * consistency(maps, sums, config.commitment)
-                # Straight through: the denoiser reads the codes, and its gradient reaches the maps.
-                seen = net.pooled((sums if config.stages else sums[-1]).detach() + (maps - maps.detach()))
+                # Straight through: the denoiser reads the finest codes, and its gradient reaches the maps.
+                finest = sums[-1].detach() + (maps - maps.detach())
+                seen = net.pooled(torch.cat([sums[:-1].detach(), finest[None]]) if config.stages else finest)
             shown = self.shown(batch, key, config.camera_dropout)
             features.append(seen if shown is None else seen * shown[:, None])
         return torch.cat(features, -1)

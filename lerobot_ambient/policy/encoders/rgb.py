@@ -58,7 +58,7 @@ class RgbConfig(EncoderConfig):
         return RgbEncoder(self, cameras, download)
 
 
-def _backbone(config: RgbConfig, side: int, download: bool) -> nn.Module:
+def cut_backbone(config: RgbConfig, side: int, download: bool) -> nn.Module:
     """As much of the timm model as frames of this longer side can use, with its first layers frozen."""
     import timm
 
@@ -114,7 +114,7 @@ class RgbEncoder(Encoder):
         self.sizes = {
             key: reduced_size(camera.shape[1:], config.image_size) for key, camera in cameras.items()
         }
-        self.backbone = _backbone(config, max(map(max, self.sizes.values())), download)
+        self.backbone = cut_backbone(config, max(map(max, self.sizes.values())), download)
         for name in ("mean", "std"):
             self.register_buffer(
                 name, torch.tensor(timm.data.resolve_model_data_config(self.backbone)[name]).view(3, 1, 1)

@@ -27,7 +27,7 @@ def extent(values: Tensor) -> Tensor:
 
 
 def table_pose(points: Tensor) -> Tensor | None:
-    """Camera to table (3, 4), with z up from the plane that holds the most of `points` (N, 3), if any does."""
+    """Camera to table (3, 4), with z up from the plane that holds most `points` (N, 3), if any does."""
     generator = torch.Generator().manual_seed(0)
     points = points[torch.randint(len(points), (20_000,), generator=generator)]
     first, second, third = points[: 3 * _TRIALS].chunk(3)
