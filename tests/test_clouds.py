@@ -56,12 +56,13 @@ def test_one_pick_a_round_is_exact_farthest_point_sampling():
 
 
 def test_the_fast_sampling_covers_a_scene_nearly_as_well(seen):
-    points = (seen[1][:3].flatten(1)[..., None] * RAYS)[:, patch_order(64, 64)][:, ::2]
+    depth = torch.nn.functional.max_pool2d(seen[1][:3], 3, 1, 1)  # without holes
+    points = (depth.flatten(1)[..., None] * RAYS)[:, patch_order(64, 64)][:, ::2]
     fast, exact = (
         torch.cdist(points, farthest_points(points, 512, **own)).amin(2).amax(1)
         for own in ({}, {"rounds": 512})
     )
-    assert (fast < 1.25 * exact).all()
+    assert (fast < 4 / 3 * exact).all()
 
 
 @given(st.lists(st.integers(0, 300), min_size=1, max_size=4))

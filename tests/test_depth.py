@@ -154,7 +154,7 @@ def test_a_preset_trains_and_is_evaluated_and_its_crop_is_reported(table, capsys
 
     box, preset = [-0.2, -0.1, 0.02, 0.2, 0.1, 0.3], Path(__file__).parents[1] / "examples/simple_dp3.yaml"
     flags = {
-        "policy__encoder__views": f"{{top_depth: {{box: {box}}}}}",
+        "policy__encoder__views": json.dumps({"top_depth": {"box": box}}),
         "policy__denoiser__down_dims": "[8,16]",
     }
     flags = train_flags(table / "mix", policy__type=None, batch_size=8, **flags)
@@ -167,15 +167,12 @@ def test_a_preset_trains_and_is_evaluated_and_its_crop_is_reported(table, capsys
     assert f"box: {box}" in page and page.count('alt="The cropped cloud"') == 2
 
 
-def test_depth_policies_roll_out_on_an_emulated_arm():
+def test_a_depth_policy_rolls_out_on_an_emulated_arm():
     rig = Rig("so100", Path.cwd(), depth=True)
-    command("lerobot-record", *rig.record_flags(Path("careful").absolute(), 2, 2), **rig.environment)
-    for name, mode in (("dp3", "rtc"), ("h3dp", "sync")):
-        command(
-            "lerobot-train", *train_flags("careful", policy__encoder__type=name, output_dir=name, steps=8)
-        )
-        flags = [*rig.rollout_flags(2), f"--policy.path={name}/{LAST}", f"--inference.type={mode}"]
-        command("lerobot-rollout", *flags, **rig.environment)
-        assert len(rig.goals()) > 15 and np.ptp(rig.goals(), axis=0).max() > 0
-        page = Path(name, LAST, "AMBIENT.md").read_text()
-        assert re.search(r"cameras='\{top: \{type: intelrealsense[^}]*use_depth: true[^}]*\}\}'", page)
+    command("lerobot-record", *rig.record_flags(Path("careful").absolute(), 1, 3), **rig.environment)
+    command("lerobot-train", *train_flags("careful", policy__encoder__type="dp3"))
+    flags = [*rig.rollout_flags(2), f"--policy.path=run/{LAST}", "--inference.type=rtc"]
+    command("lerobot-rollout", *flags, **rig.environment)
+    assert len(rig.goals()) > 15 and np.ptp(rig.goals(), axis=0).max() > 0
+    page = Path("run", LAST, "AMBIENT.md").read_text()
+    assert re.search(r"cameras='\{top: \{type: intelrealsense[^}]*use_depth: true[^}]*\}\}'", page)

@@ -46,8 +46,9 @@ def test_a_checkpoint_acts_as_it_did_and_can_be_saved_again(version):
         )
 
 
-def test_a_mixture_of_format_1_opens_whole():
-    shutil.copytree(RELEASED / "mixture-1", ".", dirs_exist_ok=True)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_mixture_opens_whole(version):
+    shutil.copytree(RELEASED / f"mixture-{version}", ".", dirs_exist_ok=True)
     mixture = Mixture.open("me/mix", "mix")
     items = frames(mixture, 1, 1)
     assert np.allclose(items["action"], motions(2, 1)[1]) and opened().num_episodes == 4

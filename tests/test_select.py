@@ -44,12 +44,20 @@ def sampled(root, source):
     return {(row["source_episode"], frame) for row, frame in pairs if row["source"] == source}
 
 
+def homing(root, jitters, seed):
+    """Episodes that go from anywhere to the middle. Some overshoot, with jitter on their commands."""
+    rng = np.random.default_rng(seed)
+    paths = [
+        rng.uniform(-80, 80, 6) * (0.9 ** np.arange(31)[:, None] * (1 + size / 5) - size / 5)
+        for size in jitters
+    ]
+    actions = [path[1:] + rng.normal(0, size, (30, 6)) for path, size in zip(paths, jitters, strict=True)]
+    return dataset(root, actions, [path[:-1] for path in paths])
+
+
 def test_the_command_keeps_the_clean_episodes_and_lerobot_trains_on_them(capsys):
-    sizes, sources = (
-        [0, 9, 9, 0, 9, 9, 0, 9],
-        [dataset("a", motions(12, 1)), rough(jittered("<b>", [9] * 4), 0)],
-    )
-    mixed(*sources, rough(jittered("c", [0] * 4 + sizes, range(4, 12)), 0))
+    pool = homing("<b>", [5] * 4, 1), homing("c", [0, 5, 5, 0, 5, 5, 0, 5], 2)
+    mixed(homing("a", [0] * 8, 0), *(rough(own, 0) for own in pool))
     before = digest("mix")
     printed = command("lerobot-ambient", *FLAGS, "--keep=0.25", "--rounds=2", "--steps=200")
     picked = Mixture.open("me/picked", "picked")
@@ -119,7 +127,7 @@ def test_a_recipe_samples_just_the_frames_that_it_names():
 
 
 def test_windows_that_were_set_by_hand_stay():
-    Path("sheet.csv").write_text("episode,sigma_min\n" + "".join(f"{n},0.{n + 1}\n" for n in range(4)))
+    Path("sheet.csv").write_text("episode_index,sigma_min\n" + "".join(f"{n},0.{n + 1}\n" for n in range(4)))
     mixed(dataset("a"), {"repo_id": jittered("b", [1] * 4), "annotations": "sheet.csv"})
     rows = selected(keep=0.5).episodes_of(1)
     assert len(rows) == 2 and np.allclose(rows["sigma_min"], (rows["source_episode"] + 1) / 10)

@@ -41,7 +41,8 @@ def _followers(stated: Pairs) -> Pairs:
 
 def camera_features(stated: Pairs, features: Features) -> Features:
     """The mixture's cameras, from the first target's `features` and its recipe's `cameras`."""
-    stated, found = stated | _followers(stated), {}
+    stated = stated | _followers(stated)
+    found: Features = {}
     for own, shape in cameras(features).items():
         renamed = [name for name, given in stated.items() if given in (own, short(own))]
         if not renamed and any(name in (own, short(own)) for name in stated):

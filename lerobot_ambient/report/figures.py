@@ -119,7 +119,8 @@ def cloud_chart(cloud: Facts, up: int) -> str:
     """Along x, and the axis `up`."""
     axes, (low, high) = _axes("x, m", f"{'xyz'[up]}, m"), np.reshape(cloud["view"]["box"], (2, 3))[:, [0, up]]
     for part, shade in (("cropped", "0.8"), ("kept", "tab:blue")):
-        axes.scatter(*np.reshape(cloud[part], (-1, 3))[:, [0, up]].T, 3, shade, linewidths=0, rasterized=True)
+        points = np.reshape(cloud[part], (-1, 3))
+        axes.scatter(points[:, 0], points[:, up], 3, shade, linewidths=0, rasterized=True)
     axes.add_patch(Rectangle(tuple(low), *(high - low), fill=False, color="tab:orange"))
     across, upward = np.stack([low, high], 1) + np.outer(high - low, [-0.3, 0.3])
     axes.set(xlim=across, ylim=upward, aspect="equal")

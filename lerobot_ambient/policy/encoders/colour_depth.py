@@ -32,7 +32,8 @@ class PairView(View):
     def over_colour(self, frames: Tensor, own: list[int], size: list[int]) -> Tensor:
         """Depth frames, by way of their `own` reduced size -> (B, *size): 0 to 1 along `span`, 1 in holes."""
         depth = _aligned(self.metres(frames, own), self.alignment or _SAME, size)
-        near, far = self.span or ()
+        assert self.span, "`adopt` fills it in"
+        near, far = self.span
         return torch.where(depth > 0, (depth - near) / (far - near), 1).clamp(0, 1)
 
 
