@@ -60,6 +60,7 @@ def jobs(root: Path, encoder: EncoderConfig) -> dict[str, Callable[[], object]]:
 
 
 def main() -> None:
+    torch.set_num_threads(1)
     encoders = {"rgb": RgbConfig(), "rgbd": RgbdConfig(), "dp3": Dp3Config(), "h3dp": H3dpConfig()}
     with tempfile.TemporaryDirectory() as scratch:
         rig, data = Rig("so100", folder := Path(scratch), size=SIZE, depth=True), folder / "data"
@@ -78,7 +79,6 @@ def main() -> None:
         name: {kind: round(1000 * statistics.median(times), 1) for kind, times in own.items()}
         for name, own in seconds.items()
     }
-    (RESULTS / "speed").mkdir(exist_ok=True)
     (RESULTS / "speed/encoders.json").write_text(json.dumps(milliseconds, indent=1) + "\n")
     print(milliseconds)
 

@@ -31,6 +31,7 @@ DENOISERS = {
 
 def main() -> None:
     torch.manual_seed(0)
+    torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder:
         simulate("chores", Path(folder), 5, None, 0)
         meta = LeRobotDatasetMetadata("local/sort", Path(folder, "sort"))
@@ -49,7 +50,7 @@ def main() -> None:
                 policy.predict_action_chunk(batch | {"task": CHORES["sort"]})
                 seconds[name].append(time.perf_counter() - start)
     milliseconds = {name: round(1000 * statistics.median(own), 2) for name, own in seconds.items()}
-    (RESULTS / "denoisers/reflexes.json").write_text(json.dumps(milliseconds, indent=1) + "\n")
+    (RESULTS / "speed/denoisers.json").write_text(json.dumps(milliseconds, indent=1) + "\n")
     print(milliseconds)
 
 

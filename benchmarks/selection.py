@@ -122,7 +122,7 @@ def main() -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     (folder := RESULTS / "selection").mkdir(exist_ok=True)
     if args.costs:
-        (folder / "costs.json").write_text(json.dumps(costs(), indent=1) + "\n")
+        (RESULTS / "speed/selection.json").write_text(json.dumps(costs(), indent=1) + "\n")
         return
     if not (FOLDER / "data/recipe.yaml").exists():
         run(f"lerobot-ambient simulate --task=sorting_pool --output_dir={FOLDER}/data")

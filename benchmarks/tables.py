@@ -1,4 +1,4 @@
-"""Write the tables of the README and docs/results.md from the JSON that the experiments store."""
+"""Write the tables of the README and the docs from the JSON that the experiments store."""
 
 import json
 import re
@@ -10,9 +10,33 @@ from lerobot_ambient.comparison.output import cell, describe, number
 from lerobot_ambient.comparison.settings import METHODS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "docs/results.md"]
+PAGES = [ROOT / "README.md", ROOT / "docs/results.md", ROOT / "docs/performance.md"]
 TASKS = {"maze": "Maze", "arm": "Arm", "pusht": "Push-T", "sorting": "Sorting"}
 DENOISERS = {"unet": "U-Net", "transformer": "Transformer", "sparse_experts": "Sparse experts"}
+ENCODERS = {
+    "rgb": "RGB",
+    "rgbd": "Depth as a fourth channel",
+    "dp3": "DP3",
+    "dp3_no_keypoints": "DP3, with the paper's encoder alone",
+    "h3dp": "H3DP",
+}
+HIERARCHIES = {
+    "h3dp": "H3DP",
+    "h3dp_one_layer": "One layer",
+    "h3dp_one_scale": "One scale, and so no stages",
+    "h3dp_no_stages": "No stages",
+}
+BORROWING = {
+    "target_only": "Target only",
+    "all": "All data",
+    "random": "A random tenth",
+    "retrieval": "Action retrieval",
+    "datamil": "DataMIL",
+    "regression": "DataMIL, by regression",
+    "ambient": "Ambient",
+    "ambient_other_task": "Ambient, with the pool as `other_task`",
+    "datamil_ambient": "DataMIL with ambient",
+}
 _HEADS = [label.capitalize() for label in METHODS.values()]
 
 
@@ -103,12 +127,64 @@ def success(run: dict[str, Any], chore: str) -> str:
     return cell("success", run["success"][chore])
 
 
+def on_tabletop(names: dict[str, str], *columns: str, seed: int | None = None) -> list[list[str]]:
+    """A row for each encoder, and a cell for each suffix of its experiments; over all seeds, or of one."""
+
+    def show(name: str) -> str:
+        if not (ROOT / f"docs/results/{name}.json").exists():
+            return ""
+        [found] = (row["metrics"]["success"] for row in methods(name).values())
+        return cell("success", found) if seed is None else number("success", found["seeds"][seed])
+
+    return [[label, *(show(f"tabletop_{name}{own}") for own in columns)] for name, label in names.items()]
+
+
+def encoder_speed() -> str:
+    def timed(own: dict[str, float], kind: str) -> str:
+        cloud = own.get(f"{kind}_cloud")
+        return f"{own[kind]:.1f}" + (f" ({cloud / own[kind]:.0%} for the cloud)" if cloud else "")
+
+    rows = (
+        [f"`{name}`", timed(own, "chunk"), timed(own, "step")]
+        for name, own in stored("speed/encoders").items()
+    )
+    return markdown(["", "ms a chunk", "ms a training step"], rows)
+
+
+def pool() -> str:
+    runs = stored("selection/pool")
+    rows = (
+        [
+            label,
+            cell("success", runs[name]["success"]),
+            ", ".join(f"{own:.2f}" for own in runs[name].get("auc", ())),
+            ", ".join(map(str, runs[name].get("kept", {}).values())),
+        ]
+        for name, label in BORROWING.items()
+    )
+    return markdown(["", "Success", "AUC, by seed", "Kept: useful, wrong bin, mirrored, jittery"], rows)
+
+
+def costs() -> str:
+    seconds = stored("speed/selection")
+    labels = {
+        "training": "`lerobot-train`",
+        "datamil": "`select`",
+        "regression": "`select --estimator=regression`",
+    }
+    rows = (
+        [label, str(seconds[name]), f"{seconds[name] / seconds['training']:.1f}"]
+        for name, label in labels.items()
+    )
+    return markdown(["", "Seconds", "Trainings"], rows)
+
+
 def trained(run: dict[str, Any]) -> str:
     return f"{run['trained'] / run['parameters']:.1%}"
 
 
 def reflexes() -> str:
-    times = stored("denoisers/reflexes")
+    times = stored("speed/denoisers")
     rows = [
         [label, f"{times[name]:.1f}", "", ""]
         for name, label in ({"mlp": "MLP"} | DENOISERS).items()
@@ -197,6 +273,17 @@ TABLES: dict[str, Callable[[], str]] = {
         mlp_from_scratch="The default MLP, from scratch",
     ),
     "reflexes": reflexes,
+    "depth": lambda: markdown(
+        ["Success", "As trained", "Recoloured"], on_tabletop(ENCODERS, "", "_recoloured")
+    ),
+    "hierarchies": lambda: markdown(["", "Success"], on_tabletop(HIERARCHIES, "", seed=0)),
+    "depth_mixed": lambda: markdown(
+        ["Success", "Target only", "With 100 episodes that lack depth"],
+        on_tabletop({"dp3": "DP3", "h3dp": "H3DP"}, "", "_mixed", seed=0),
+    ),
+    "encoder_speed": encoder_speed,
+    "pool": pool,
+    "costs": costs,
     "so101": lambda: full(labelled("so101"), "error", "error_ratio", "roughness"),
 }
 
