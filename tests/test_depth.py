@@ -33,6 +33,7 @@ from lerobot_ambient import AmbientDiffusionPolicy, AmbientError
 from lerobot_ambient.cli import main
 from lerobot_ambient.depth import millimetres
 from lerobot_ambient.noise import to_angle
+from lerobot_ambient.policy.denoisers import SparseConfig
 from lerobot_ambient.policy.encoders import Dp3Config, H3dpConfig, RgbdConfig
 from lerobot_ambient.policy.encoders.dp3 import CloudView
 from lerobot_ambient.tasks import TABLETOP_DEPTH as DEPTH
@@ -90,6 +91,20 @@ def test_a_saved_policy_gets_the_same_input_from_a_mixture_a_dataset_and_a_camer
     assert hole.any() and all(acts(saved, form).equal(expected) for form in forms)
     empty = acts(saved, torch.zeros_like(recorded))
     assert empty.isfinite().all() and not empty.equal(expected)
+
+
+@pytest.mark.parametrize("name", ENCODERS)
+def test_each_works_with_a_history_and_with_experts(table, name):
+    steps = {key: [-0.1, 0] for key in (STATE, COLOUR, DEPTH)} | {"action": [n / 10 for n in range(-1, 15)]}
+    data = LeRobotDataset("me/mix", table / "mix", delta_timestamps=steps)
+    policy = fit(
+        new_policy(data, encoder=ENCODERS[name](), denoiser=SparseConfig(), n_obs_steps=2), data, 2, 8
+    )
+    policy.save_pretrained("saved")
+    report = ["report", "--repo_id=me/mix", f"--root={table / 'mix'}", "--policy_path=saved"]
+    assert main([*report, "--json", "--output_path=facts.json"]) == 0
+    facts = json.loads(Path("facts.json").read_text())
+    assert facts["experts"] and facts["clouds"][0]["proposed"] == (name != "dp3")
 
 
 def test_h3dp_denoises_from_the_coarsest_scale_to_the_finest(table):

@@ -9,6 +9,7 @@ import timm
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lerobot.datasets import LeRobotDataset
 from support import (
     LAST,
     add_camera,
@@ -24,7 +25,7 @@ from support import (
     train_flags,
 )
 
-from lerobot_ambient import AmbientError, Mixture, SelectConfig, annotate, select
+from lerobot_ambient import AmbientError, Mixture, SelectConfig, annotate, push, select
 from lerobot_ambient.cli import main
 from lerobot_ambient.curation.selection import features, metagradient
 from lerobot_ambient.mixture.numbering import format_episodes
@@ -131,6 +132,16 @@ def test_windows_that_were_set_by_hand_stay():
     mixed(dataset("a"), {"repo_id": jittered("b", [1] * 4), "annotations": "sheet.csv"})
     rows = selected(keep=0.5).episodes_of(1)
     assert len(rows) == 2 and np.allclose(rows["sigma_min"], (rows["source_episode"] + 1) / 10)
+
+
+def test_the_scores_go_to_the_hub_with_the_mixture(hub):
+    mixed(dataset("a"), rough(dataset("b", motions(2, 1))))
+    scores = selected(keep=0.5, segment=20).selection().clusters
+    push("me/chosen", "picked", push_sources=True)
+    assert (
+        Mixture.open("me/chosen", LeRobotDataset("me/chosen").meta.root).selection().clusters.equals(scores)
+    )
+    assert Path.cwd().name.encode() not in hub.repos["me/chosen"].files["meta/recipe.yaml"]
 
 
 def test_cameras_are_seen_once_and_count(monkeypatch):
