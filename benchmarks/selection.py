@@ -34,12 +34,16 @@ WHOLE = {
     "ambient_other_task": "kind: other_task",
 }
 SELECTED = {"datamil": "all", "datamil_ambient": "ambient", "regression": "all"}
+SELECTED["datamil_half"] = HALF = (
+    "half_target"  # as "all", with the first ten target episodes; not trained on
+)
 METHODS = [*WHOLE, "random", "retrieval", *SELECTED]
 
 
-def mix(root: Path, keys: str | None) -> None:
+def mix(root: Path, keys: str | None, episodes: str = "0-19") -> None:
+    target = f"--target='[{{root: {FOLDER}/data/target, episodes: {episodes}}}]'"
     pool = f" --suboptimal='[{{root: {FOLDER}/data/suboptimal, {keys}}}]'" if keys else ""
-    run(f"lerobot-ambient mix --repo_id=simulated/pool --root={root} --target=[{FOLDER}/data/target]{pool}")
+    run(f"lerobot-ambient mix --repo_id=simulated/pool --root={root} {target}{pool}")
 
 
 def select(name: str, root: Path, seed: int) -> None:
@@ -61,7 +65,7 @@ def retrieval_scores() -> np.ndarray:
 
 
 def mixture(name: str, seed: int) -> Path:
-    return FOLDER / name / ("mixture" if name in WHOLE else f"mixture-{seed}")
+    return FOLDER / name / ("mixture" if name in (*WHOLE, HALF) else f"mixture-{seed}")
 
 
 def scores(name: str, seed: int) -> np.ndarray:
@@ -126,9 +130,9 @@ def main() -> None:
         return
     if not (FOLDER / "data/recipe.yaml").exists():
         run(f"lerobot-ambient simulate --task=sorting_pool --output_dir={FOLDER}/data")
-    for name, keys in WHOLE.items():
+    for name, keys in (WHOLE | {HALF: _OPEN}).items():
         if not (mixture(name, 0) / "meta").exists():
-            mix(mixture(name, 0), keys)
+            mix(mixture(name, 0), keys, "0-9" if name == HALF else "0-19")
     jobs = Jobs(args.at_once)
     with ThreadPoolExecutor(args.at_once) as pool:
         todo = [(name, seed) for seed in SEEDS for name in METHODS]

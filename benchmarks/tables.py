@@ -32,6 +32,7 @@ BORROWING = {
     "random": "A random tenth",
     "retrieval": "Action retrieval",
     "datamil": "DataMIL",
+    "datamil_half": "DataMIL, with 10 target episodes",
     "regression": "DataMIL, by regression",
     "ambient": "Ambient",
     "ambient_other_task": "Ambient, with the pool as `other_task`",

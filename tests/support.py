@@ -25,6 +25,7 @@ from lerobot_ambient.tasks.recording import write_dataset
 JOINTS = ["shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper"]
 NAMES = [f"{joint}.pos" for joint in JOINTS]
 STATE = "observation.state"
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"  # of the commands
 LAST = "checkpoints/last/pretrained_model"
 SMALL = {"denoiser": MlpConfig(width=48, depth=2), "condition_dim": 48}
 TINY_EYES = RgbConfig(backbone="test_resnet", pretrained=False, image_size=64)
@@ -165,12 +166,16 @@ def frames(mixture, source, episode=0, **kwargs):
     return torch.utils.data.default_collate(list(items.values()))
 
 
-def new_policy(data, **config):
-    return make_policy(AmbientDiffusionConfig(device="cpu", **config), ds_meta=data.meta)
+def new_policy(data, device="cpu", **config):
+    return make_policy(AmbientDiffusionConfig(device=device, **config), ds_meta=data.meta)
 
 
 def batch_of(data, size):
     return torch.utils.data.default_collate(data.__getitems__(torch.randint(len(data), (size,)).tolist()))
+
+
+def moved(batch, device):
+    return {key: own.to(device) if torch.is_tensor(own) else own for key, own in batch.items()}
 
 
 def fit(policy, data, steps, size=64):
@@ -179,7 +184,7 @@ def fit(policy, data, steps, size=64):
     schedule = policy.config.get_scheduler_preset().build(optimizer, steps)
     policy.train()
     for _ in range(steps):
-        policy(batch_of(data, size))[0].backward()
+        policy(moved(batch_of(data, size), policy.config.device))[0].backward()
         torch.nn.utils.clip_grad_norm_(policy.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
@@ -206,7 +211,7 @@ def train_flags(root="mix", **overrides):
     """Flags for a short `lerobot-train`. Write `a__b` for `a.b`; None removes a flag."""
     flags = {
         "policy__type": "ambient_diffusion",
-        "policy__device": "cpu",
+        "policy__device": DEVICE,
         "policy__push_to_hub": "false",
         "trackio__enable": "false",
         "dataset__repo_id": "me/mix",

@@ -18,7 +18,7 @@ import torch
 from emulation import Rig
 from emulation.arms import dataset_flags
 from safetensors.torch import load_file, save_file
-from support import LAST, NAMES, STATE, command, train_flags
+from support import DEVICE, LAST, NAMES, STATE, command, train_flags
 
 from lerobot_ambient import Mixture, Recipe, mix
 from lerobot_ambient.cli import main
@@ -80,7 +80,7 @@ class Bench(Rig):
         flags = {
             "config_path": example,
             "model.repo_or_path": policy,
-            "model.device": "cpu",
+            "model.device": DEVICE,
             "features": json.dumps(features),
             "execution.supported_modes": [mode],
             "zenoh.listen_endpoints": [endpoint],

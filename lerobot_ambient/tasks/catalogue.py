@@ -47,7 +47,7 @@ TASKS = {
     "sorting_shifted": Task(
         "ambient_sorting", partial(_FROM_PIXELS, camera_shift=0.06), 20, 200, "other_task", 2000
     ),
-    "sorting_pool": Task("ambient_sorting", pool.demonstrate, 10, 1000),
+    "sorting_pool": Task("ambient_sorting", pool.demonstrate, 20, 1000),
     "tabletop": Task("ambient_tabletop", tabletop.demonstrate, 40, 100, most=2000),
 }
 

@@ -8,14 +8,14 @@ import torch
 from torch import Generator, Tensor
 
 from .proxy import Batch, Proxy, State, probed
-from .rounds import BANDS, Round
+from .rounds import BANDS, Round, subset_size
 
 STEPS = 700
 _TAIL = 60  # steps that are differentiated
 _WIDTH, _DEPTH, _BATCH = 64, 2, 256
 _BLOCK = 1024  # chunks at a time
 _CLIP = 3.0  # times the mean size of a band's slopes
-_MOVED = 0.2  # of the clusters are admitted after a round, and as many evicted
+_NARROWING = 0.6  # of a round's number of clusters train in the next, until it is that of a subset
 
 
 def train(proxy: Proxy, state: State, batches: Callable[[int], Batch], steps: range, total: int) -> State:
@@ -81,12 +81,12 @@ def metagradients(own: Round, included: np.ndarray, steps: int) -> np.ndarray:
 
 
 def membership(rounds: list[np.ndarray], clusters: int) -> np.ndarray:
-    """Which clusters (C,) train next: all at first; each round admits its best and evicts its worst."""
-    included = np.ones(clusters, bool)
-    for slopes in rounds:
-        order, moved = slopes.sum(1).argsort(), int(_MOVED * clusters)
-        included[order[:moved]], included[order[clusters - moved :]] = True, False
-    return included
+    """Which clusters (C,) train next: all at first, and then ever fewer of the best so far.
+
+    A policy that has seen mostly bad data does not know what to attend to, and so neither do its slopes.
+    """
+    size = max(subset_size(clusters), round(clusters * _NARROWING ** len(rounds)))
+    return (-combined(rounds)).argsort().argsort() < size if rounds else np.ones(clusters, bool)
 
 
 def combined(rounds: list[np.ndarray]) -> np.ndarray:

@@ -8,19 +8,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from .proxy import Batch, Proxy, State
-from .rounds import BANDS, Round
+from .rounds import BANDS, Round, subset_size
 
 STEPS = 200
 POLICIES = 256  # in a round
 _WIDTH, _DEPTH, _BATCH = 24, 1, 32
 _TOGETHER = 64  # policies at a time, so that they stay in the processor's cache
-_SHARE, _LEAST = 0.1, 8  # of the clusters in a subset, unless that is so few
 
 
 def subsets(seed: int, clusters: int) -> np.ndarray:
     """Which clusters each policy of a round gets, (M, C)."""
-    size = max(round(_SHARE * clusters), min(_LEAST, clusters // 2), 1)
-    return np.random.default_rng(seed).random((POLICIES, clusters)).argsort(1) < size
+    return np.random.default_rng(seed).random((POLICIES, clusters)).argsort(1) < subset_size(clusters)
 
 
 def held_out_losses(own: Round, masks: np.ndarray, steps: int) -> np.ndarray:

@@ -14,6 +14,11 @@ _JUDGED = 4096  # noisy chunks of held-out target data, about
 _TARGET_SHARE = 0.125  # of a batch
 
 
+def subset_size(clusters: int) -> int:
+    """How many clusters a small policy trains on: a tenth, unless that is very few."""
+    return max(round(clusters / 10), min(8, clusters // 2), 1)
+
+
 @dataclass
 class Round:
     """Attributes:

@@ -16,7 +16,7 @@ from .features import remembered
 from .rounds import Round
 from .settings import MAX_CLUSTERS, SelectConfig
 
-_METHOD = 1  # raised whenever a round would come out otherwise, so that no cached one is taken for it
+_METHOD = 2  # raised whenever a round would come out otherwise, so that no cached one is taken for it
 
 
 def score_clusters(mixture: Mixture, settings: SelectConfig) -> pd.DataFrame:
