@@ -65,10 +65,10 @@ def maze_with(denoiser: str) -> Experiment:
     return replace(simulated("maze", flags), folder=f"{OUT}/maze/{denoiser}")
 
 
-def tabletop(name: str, flags: str = "--methods=[target_only]") -> Experiment:
+def tabletop(name: str, flags: str = "--methods=[target_only]", steps: int = 2000) -> Experiment:
     encoder = " ".join(f"--policy.encoder.{flag}" for flag in _ENCODERS[name].split())
-    experiment = simulated("tabletop", f"--steps=2000 --batch_size=16 --num_workers=0 {encoder} {flags}")
-    return replace(experiment, folder=f"{OUT}/tabletop/{name}")
+    experiment = simulated("tabletop", f"--steps={steps} --batch_size=16 --num_workers=0 {encoder} {flags}")
+    return replace(experiment, folder=f"{OUT}/tabletop/{name}" + f"-{steps}" * (steps != 2000))
 
 
 _ENCODERS = {name: f"type={name}" for name in ("rgb", "rgbd", "dp3", "h3dp")} | {
@@ -136,6 +136,7 @@ EXPERIMENTS = {
         for name in ("rgb", "dp3", "h3dp")
     },
     **{f"tabletop_{name}_mixed": tabletop(name, f"{_ONE} {_AMBIENT}") for name in ("dp3", "h3dp")},
+    **{f"tabletop_{name}_longer": tabletop(name, f"{_ONE} {_AMBIENT}", 8000) for name in ("dp3", "h3dp")},
     "so101": Experiment(
         {
             f"{OUT}/so101/mixture/meta": f"lerobot-ambient mix {_SO101} --target=[$SO101/so101_a] "
