@@ -34,7 +34,7 @@ def jobs(root: Path, encoder: EncoderConfig) -> dict[str, Callable[[], object]]:
     before, after = make_pre_post_processors(policy.config, dataset_stats=data.meta.stats)
     optimizer = policy.config.get_optimizer_preset().build(policy.get_optim_params())
     batch = torch.utils.data.default_collate([data[7 * place] for place in range(BATCH)])
-    camera = DrawnCamera(DrawnCameraConfig(30, *SIZE[::-1], use_depth=True))
+    camera = DrawnCamera(DrawnCameraConfig(fps=30, height=SIZE[0], width=SIZE[1], use_depth=True))
     camera.connect()
     seen = {COLOUR: camera.read(), DEPTH: camera.read_latest_depth(), OBS_STATE: batch[OBS_STATE][0].numpy()}
 

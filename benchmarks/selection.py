@@ -121,18 +121,18 @@ def costs() -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--at_once", type=int, default=2)
-    parser.add_argument("--costs", action="store_true", help="time the commands instead, after a whole run")
+    parser.add_argument("--costs", action="store_true", help="time the commands instead")
     args = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
     (folder := RESULTS / "selection").mkdir(exist_ok=True)
-    if args.costs:
-        (RESULTS / "speed/selection.json").write_text(json.dumps(costs(), indent=1) + "\n")
-        return
     if not (FOLDER / "data/recipe.yaml").exists():
         run(f"lerobot-ambient simulate --task=sorting_pool --output_dir={FOLDER}/data")
     for name, keys in (WHOLE | {HALF: _OPEN}).items():
         if not (mixture(name, 0) / "meta").exists():
             mix(mixture(name, 0), keys, "0-9" if name == HALF else "0-19")
+    if args.costs:
+        (RESULTS / "speed/selection.json").write_text(json.dumps(costs(), indent=1) + "\n")
+        return
     jobs = Jobs(args.at_once)
     with ThreadPoolExecutor(args.at_once) as pool:
         todo = [(name, seed) for seed in SEEDS for name in METHODS]

@@ -279,8 +279,8 @@ TABLES: dict[str, Callable[[], str]] = {
     ),
     "hierarchies": lambda: markdown(["", "Success"], on_tabletop(HIERARCHIES, "", seed=0)),
     "depth_mixed": lambda: markdown(
-        ["Success", "Target only", "With 100 episodes that lack depth"],
-        on_tabletop({"dp3": "DP3", "h3dp": "H3DP"}, "", "_mixed", seed=0),
+        ["Success", "Target only", "With 100 episodes that lack depth", "With those, for 8,000 steps"],
+        on_tabletop({"dp3": "DP3", "h3dp": "H3DP"}, "", "_mixed", "_longer", seed=0),
     ),
     "encoder_speed": encoder_speed,
     "pool": pool,

@@ -34,7 +34,9 @@ def logged(output, name):
 
 
 def test_resume_ends_bit_identical(mixture):
-    output = command("lerobot-train", *train_flags(steps=12, save_freq=6, num_workers=1, batch_size=16))
+    # On a GPU, some sums have no fixed order.
+    flags = train_flags(steps=12, save_freq=6, num_workers=1, batch_size=16, policy__device="cpu")
+    output = command("lerobot-train", *flags)
     for name in ("loss_target", "loss_suboptimal", "share_target", "share_suboptimal", "dropped_levels"):
         assert len(logged(output, name)) == 6
     whole = load_file(f"run/{LAST}/model.safetensors")
@@ -62,7 +64,8 @@ def test_torchrun_with_two_processes(mixture):
         "-m",
         "lerobot.scripts.lerobot_train",
     ]
-    output = command("torchrun", *launch, *train_flags(dataset__eval_split=0.2, eval_steps=4))
+    flags = train_flags(dataset__eval_split=0.2, eval_steps=4, policy__device="cpu")
+    output = command("torchrun", *launch, *flags, CUDA_VISIBLE_DEVICES="")  # two ranks cannot share a GPU
     assert "8 x 2 dp workers" in output and 0 < logged(output, "eval_loss")[0] < 10
     assert AmbientDiffusionPolicy.from_pretrained(f"run/{LAST}").denoiser.head.weight.any()
 

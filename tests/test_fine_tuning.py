@@ -29,6 +29,7 @@ from support import (
 )
 
 from lerobot_ambient import AmbientDiffusionConfig, AmbientDiffusionPolicy, AmbientError
+from lerobot_ambient.policy.checkpoints import load_policy
 
 ENVIRONMENT = "observation.environment_state"
 
@@ -113,7 +114,7 @@ def test_a_stock_parent_on_the_hub_through_lerobot_train(hub):
     mixed(with_environment("b", motions(4, 1)), rough("a"), policy_path="friend/stock")
     command("lerobot-train", *train_flags(policy__pretrained_path="friend/stock", save_freq=2))
     command("lerobot-train", "--resume=true", f"--config_path=run/{LAST}/train_config.json", "--steps=6")
-    child = AmbientDiffusionPolicy.from_pretrained(f"run/{LAST}")
+    child = load_policy(f"run/{LAST}", "cpu")
     name = "unet.final_conv.1.weight"
     change = (
         child.state_dict()[f"denoiser.{name}"] - load_file("stock/model.safetensors")[f"diffusion.{name}"]

@@ -20,7 +20,8 @@ from lerobot_ambient.mixture import cameras, frame_cache
 from lerobot_ambient.mixture.frame_cache import BUDGET_VARIABLE, FrameCache
 
 TOP = "observation.images.top"
-SLOT = 3 * 48 * 64 + 8
+FRAME = np.empty((3, 48, 64), np.uint8)
+SLOT = FRAME.nbytes + 8
 
 
 @pytest.fixture(autouse=True)
@@ -130,17 +131,17 @@ def test_a_bad_budget_is_named(monkeypatch):
 
 def test_only_files_out_of_use_are_evicted(monkeypatch):
     monkeypatch.setenv(BUDGET_VARIABLE, str(25.5 * SLOT / 1e9))
-    old, busy, new = (FrameCache(name, 10, [48, 64]) for name in ("old", "busy", "new"))
+    old, busy, new = (FrameCache(name, 10, FRAME) for name in ("old", "busy", "new"))
     assert new.capacity == 5
     os.utime(old.path, (0, 0))
-    assert FrameCache("new", 10, [48, 64]).capacity == 10 and busy.path.exists() and not old.path.exists()
+    assert FrameCache("new", 10, FRAME).capacity == 10 and busy.path.exists() and not old.path.exists()
 
 
 def test_readers_that_fill_the_cache_together_never_see_a_wrong_frame():
     images = np.random.default_rng(0).integers(256, size=(64, 3, 48, 64), dtype=np.uint8)
 
     def work(seed):
-        own, frame, hits = FrameCache("shared", 64, [48, 64]), np.empty_like(images[0]), 0
+        own, frame, hits = FrameCache("shared", 64, FRAME), np.empty_like(FRAME), 0
         for row in np.random.default_rng(seed).integers(64, size=300).tolist():
             if own.read(row, 7, frame):
                 hits += 1
