@@ -28,7 +28,7 @@ from support import (
     train_flags,
 )
 
-from lerobot_ambient import AmbientDiffusionConfig, AmbientDiffusionPolicy, AmbientError
+from lerobot_ambient import AmbientDiffusionConfig, AmbientError
 from lerobot_ambient.policy.checkpoints import load_policy
 
 ENVIRONMENT = "observation.environment_state"
