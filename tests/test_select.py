@@ -60,7 +60,7 @@ def test_the_command_keeps_the_clean_episodes_and_lerobot_trains_on_them(capsys)
     pool = homing("<b>", [5] * 4, 1), homing("c", [0, 5, 5, 0, 5, 5, 0, 5], 2)
     mixed(homing("a", [0] * 8, 0), *(rough(own, 0) for own in pool))
     before = digest("mix")
-    printed = command("lerobot-ambient", *FLAGS, "--keep=0.25", "--rounds=2", "--steps=200")
+    printed = command("lerobot-ambient", *FLAGS, "--keep=0.25")  # so small a pool is easily learnt by heart
     picked = Mixture.open("me/picked", "picked")
     assert picked.episodes_of(1)["source_episode"].tolist() == [0, 3, 6] and len(picked.sources) == 2
     assert (

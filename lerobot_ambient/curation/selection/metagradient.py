@@ -7,15 +7,22 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
+from .examples import Examples
 from .proxy import Batch, Proxy, State, probed
 from .rounds import BANDS, Round, subset_size
 
-STEPS = 700
 _TAIL = 60  # steps that are differentiated
 _WIDTH, _DEPTH, _BATCH = 64, 2, 256
 _BLOCK = 1024  # chunks at a time
 _CLIP = 3.0  # times the mean size of a band's slopes
 _NARROWING = 0.6  # of a round's number of clusters train in the next, until it is that of a subset
+# A policy learns fewer by heart. Their slopes then vanish, and whatever was left out seems to help.
+_LEAST_CLUSTERS, _LEAST_CHUNKS = 100, 2500
+
+
+def default_steps(pool: Examples) -> int:
+    """Fewer for a small pool, which would be learnt by heart."""
+    return int(np.clip(len(pool.cluster) // 30, 200, 700))
 
 
 def train(proxy: Proxy, state: State, batches: Callable[[int], Batch], steps: range, total: int) -> State:
@@ -80,12 +87,13 @@ def metagradients(own: Round, included: np.ndarray, steps: int) -> np.ndarray:
     return (sums / pool.cluster.bincount()[:, None]).numpy()
 
 
-def membership(rounds: list[np.ndarray], clusters: int) -> np.ndarray:
+def membership(rounds: list[np.ndarray], pool: Examples) -> np.ndarray:
     """Which clusters (C,) train next: all at first, and then ever fewer of the best so far.
 
     A policy that has seen mostly bad data does not know what to attend to, and so neither do its slopes.
     """
-    size = max(subset_size(clusters), round(clusters * _NARROWING ** len(rounds)))
+    clusters, share = pool.clusters, max(_NARROWING ** len(rounds), _LEAST_CHUNKS / len(pool.cluster))
+    size = max(subset_size(clusters), _LEAST_CLUSTERS, round(clusters * share))
     return (-combined(rounds)).argsort().argsort() < size if rounds else np.ones(clusters, bool)
 
 

@@ -16,7 +16,7 @@ from .features import remembered
 from .rounds import Round
 from .settings import MAX_CLUSTERS, SelectConfig
 
-_METHOD = 2  # raised whenever a round would come out otherwise, so that no cached one is taken for it
+_METHOD = 3  # raised whenever a round would come out otherwise, so that no cached one is taken for it
 
 
 def score_clusters(mixture: Mixture, settings: SelectConfig) -> pd.DataFrame:
@@ -44,7 +44,7 @@ def score_clusters(mixture: Mixture, settings: SelectConfig) -> pd.DataFrame:
 def estimate(target: Examples, pool: Examples, settings: SelectConfig) -> np.ndarray:
     """A score (C,) for each of the pool's clusters."""
     by_regression = settings.estimator == "regression"
-    steps = settings.steps or (regression.STEPS if by_regression else metagradient.STEPS)
+    steps = settings.steps or (regression.STEPS if by_regression else metagradient.default_steps(pool))
     digest = xxh3_128(repr((_METHOD, settings.estimator, steps, settings.seed)).encode())
     for part in (*target, *pool):
         digest.update(part.contiguous().numpy().data)
@@ -59,9 +59,7 @@ def estimate(target: Examples, pool: Examples, settings: SelectConfig) -> np.nda
             masks.append(regression.subsets(own.seed, pool.clusters))
             run = partial(regression.held_out_losses, own, masks[-1], steps)
         else:
-            run = partial(
-                metagradient.metagradients, own, metagradient.membership(results, pool.clusters), steps
-            )
+            run = partial(metagradient.metagradients, own, metagradient.membership(results, pool), steps)
         results.append(remembered(folder / f"round-{number}.npy", run))
     if not np.isfinite(results).all():
         raise AmbientError("The small policies diverged, so nothing was selected. Try another --seed.")

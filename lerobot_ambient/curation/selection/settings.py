@@ -22,7 +22,7 @@ class SelectConfig:
         segment: Frames in a cluster. By default a cluster is an episode.
         estimator: metagradient, or regression.
         rounds: Each holds out another half of the target, and trains one small policy, or 256 for regression.
-        steps: Of each small policy. By default 700, or 200 for regression.
+        steps: Of each small policy. By default 200 to 700, by the pool's size; 200 for regression.
         backbone: The timm model, pretrained from the Hub, that sees the cameras; null to ignore them.
         seed: Of the scores.
     """
