@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -229,3 +230,14 @@ def test_a_policy_with_task_conditioning_runs_only_a_task_that_it_knows(bench, c
     with bench.serving(policy, "chunk") as remote:
         bench.roll_out(*remote, task)
     bench.assert_bounded()
+
+
+def test_a_depth_policy_rolls_out_on_an_emulated_arm():
+    rig = Rig("so100", Path.cwd(), depth=True)
+    command("lerobot-record", *rig.record_flags(Path("careful").absolute(), 1, 3), **rig.environment)
+    command("lerobot-train", *train_flags("careful", policy__encoder__type="dp3"))
+    flags = [*rig.rollout_flags(2), f"--policy.path=run/{LAST}", "--inference.type=rtc"]
+    command("lerobot-rollout", *flags, **rig.environment)
+    assert len(rig.goals()) > 15 and np.ptp(rig.goals(), axis=0).max() > 0
+    page = Path("run", LAST, "AMBIENT.md").read_text()
+    assert re.search(r"cameras='\{top: \{type: intelrealsense[^}]*use_depth: true[^}]*\}\}'", page)

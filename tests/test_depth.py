@@ -1,13 +1,11 @@
 """Depth datasets, as LeRobot records them, through mixtures, policies and the real commands."""
 
 import json
-import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from emulation import Rig
 from lerobot.configs.train import TrainPipelineConfig
 from lerobot.datasets import LeRobotDataset
 from support import (
@@ -180,14 +178,3 @@ def test_a_preset_trains_and_is_evaluated_and_its_crop_is_reported(table, capsys
     assert main([*report, f"--policy_path=run/{LAST}", "--output_path=page.html"]) == 0
     page = Path("page.html").read_text()
     assert f"box: {box}" in page and page.count('alt="The cropped cloud"') == 2
-
-
-def test_a_depth_policy_rolls_out_on_an_emulated_arm():
-    rig = Rig("so100", Path.cwd(), depth=True)
-    command("lerobot-record", *rig.record_flags(Path("careful").absolute(), 1, 3), **rig.environment)
-    command("lerobot-train", *train_flags("careful", policy__encoder__type="dp3"))
-    flags = [*rig.rollout_flags(2), f"--policy.path=run/{LAST}", "--inference.type=rtc"]
-    command("lerobot-rollout", *flags, **rig.environment)
-    assert len(rig.goals()) > 15 and np.ptp(rig.goals(), axis=0).max() > 0
-    page = Path("run", LAST, "AMBIENT.md").read_text()
-    assert re.search(r"cameras='\{top: \{type: intelrealsense[^}]*use_depth: true[^}]*\}\}'", page)
