@@ -15,6 +15,6 @@ lint: setup
 
 setup: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt .python-version scripts/setup.sh
+.venv/installed: pyproject.toml constraints.txt scripts/setup.sh
 	sh scripts/setup.sh
 	touch $@

@@ -10,12 +10,12 @@ if [ ! -x "$uv" ]; then
     (cd / && "$(command -v python3 || command -v python)" -m pip install --quiet --upgrade --target "$OLDPWD/.uv" uv)
 fi
 
-if ! .venv/bin/python --version 2>/dev/null | grep -qF " $version."; then
+if [ ! -x .venv/bin/python ]; then
     python=$version # uv finds or fetches this, but does not look among pyenv's inactive versions
     for candidate in "${PYENV_ROOT:-$HOME/.pyenv}/versions/$version"*/bin/python3; do
         if [ -x "$candidate" ]; then python=$candidate; fi
     done
-    "$uv" venv --clear --python "$python" .venv
+    "$uv" venv --python "$python" .venv
 fi
 
 # Without bytecode, every LeRobot command and every loader worker starts three times more slowly.
